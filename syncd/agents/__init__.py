@@ -1,0 +1,1 @@
+"""The table of agents, and which of them this machine has."""

@@ -1,0 +1,100 @@
+"""Where each agent looks under the current environment, and whether it is installed."""
+
+import os
+import re
+from collections.abc import Collection, Mapping
+from typing import Literal
+
+from msgspec import Struct
+
+from syncd.agents.table import Row, rows
+
+Mode = Literal["link", "copy", "native"]
+
+
+class Choices(Struct, frozen=True, forbid_unknown_fields=True):
+    """The config's [agents] table."""
+
+    exclude: tuple[str, ...] = ()
+    copy: tuple[str, ...] = ()
+    link: tuple[str, ...] = ()
+    disabled: dict[str, tuple[str, ...]] = {}
+    custom: dict[str, str] = {}
+
+
+class Agent(Struct, frozen=True):
+    id: str
+    row: Row
+    homes: tuple[str, ...]  # It is detected once one of these exists.
+    detected: bool
+    path: str  # Its own skills folder, as the agent spells it.
+    folder: str  # The same with links resolved. Resolved for detected agents only, as is `reads`.
+    reads: tuple[str, ...]  # Every folder that it reads, its own first.
+    mode: Mode
+    excluded: bool
+
+
+def find_agents(home: str, store: str, choices: Choices) -> list[Agent]:
+    """Every known and custom agent. `store` is the store's real path."""
+    table = rows() | {name: Row(name, name, "", path, "") for name, path in choices.custom.items()}
+    return [_locate(row, home, store, choices) for row in table.values()]
+
+
+def mode_for(agent_id: str, reads: Collection[str], folder: str, store: str, choices: Choices) -> Mode:
+    if folder == store:
+        return "native"
+    if agent_id in choices.copy:
+        return "copy"
+    return "native" if store in reads and agent_id not in choices.link else "link"
+
+
+def variables() -> list[str]:
+    """The environment variables that change where some agent looks."""
+    text = " ".join(f"{row.home} {row.moved_by} {row.also}" for row in rows().values())
+    return sorted(set(re.findall(r"[A-Z]+_[A-Z_]+", text)))
+
+
+def _locate(row: Row, home: str, store: str, choices: Choices) -> Agent:
+    if row.id in choices.custom:
+        homes, owns, others = [os.path.dirname(row.skills)], [row.skills], []
+    else:
+        homes, owns, others = (
+            _expand(column, row.moved_by, home, os.environ) for column in (row.home, row.skills, row.also)
+        )
+    present = next((index for index, path in enumerate(homes) if os.path.isdir(path)), None)
+    # An agent with no folder of its own to find is served once the config names it.
+    detected = present is not None if homes else row.id in choices.link + choices.copy
+    path = owns[min(present or 0, len(owns) - 1)]
+    default_store = f"{home}/.agents/skills"
+    reads = [
+        store if folder == default_store else os.path.realpath(folder) if detected else folder
+        for folder in (path, *others)
+    ]
+    mode = mode_for(row.id, reads, reads[0], store, choices)
+    unique = tuple(dict.fromkeys(reads))
+    return Agent(row.id, row, tuple(homes), detected, path, reads[0], unique, mode, row.id in choices.exclude)
+
+
+def _expand(column: str, moved_by: str, home: str, environ: Mapping[str, str]) -> list[str]:
+    mover, _, prefix = moved_by.partition("=")
+
+    def setting(variable: str) -> str:
+        value = environ.get(variable, "").strip()
+        if variable.startswith("XDG_") and not value.startswith("/"):
+            return ""  # The XDG specification says to ignore relative paths.
+        value = re.sub(r"^~(?=/|$)", lambda _: home, value).rstrip("/")
+        return "" if variable == mover and value == home + prefix[1:] else value
+
+    paths = []
+    for word in column.split():
+        path, _, unless = word.partition("!")
+        if unless and setting(unless).lower() not in ("", "0", "false"):
+            continue
+        if path.startswith("$"):
+            variable, _, rest = path[1:].partition("/")
+            paths += [os.path.abspath(f"{setting(variable)}/{rest}")] if setting(variable) else []
+        elif mover and f"{path}/".startswith(f"{prefix}/") and setting(mover):
+            paths.append(os.path.abspath(setting(mover) + path[len(prefix) :]))
+        else:
+            paths.append(home + path[1:])
+    return paths

@@ -1,0 +1,39 @@
+"""The rows of agents.csv. docs/agents.md explains the columns."""
+
+import csv
+import os
+from functools import cache
+
+from msgspec import Struct
+
+
+class Row(Struct, frozen=True):
+    """One agent. A column that holds several values separates them with spaces."""
+
+    id: str
+    name: str
+    home: str  # Folders that show it is installed; the first that exists counts.
+    skills: str  # Its own skills folder: one, or one for each of `home`.
+    project: str  # The folders that it reads in a project; syncd serves the first.
+    moved_by: str = ""  # VARIABLE=prefix: the variable replaces that prefix in this row's paths.
+    also: str = ""  # Other user folders that it reads. `path!VARIABLE` is not read when that is set.
+    clash: str = ""  # Who wins between a user's and a project's skill. Empty where not measured.
+    climbs: str = ""  # Whether it reads the project folders of the current folder's parents.
+    aliases: str = ""
+
+
+@cache
+def rows() -> dict[str, Row]:
+    with open(os.path.join(os.path.dirname(__file__), "agents.csv"), encoding="utf-8", newline="") as file:
+        return {row["id"]: Row(**row) for row in csv.DictReader(file)}
+
+
+def known_id(word: str) -> str | None:
+    """The id of the agent that people mean by a word, in any letter case."""
+    word = "-".join(word.lower().replace("_", " ").split())
+    if word in rows():
+        return word
+    for row in rows().values():
+        if word in row.aliases.split() or word == row.name.lower().replace(" ", "-"):
+            return row.id
+    return None

@@ -1,0 +1,94 @@
+"""File operations that survive a crash or a second process."""
+
+import fcntl
+import os
+import shutil
+import stat
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+
+def read_bytes(path: str, most: int = -1) -> bytes:
+    with open(path, "rb") as file:
+        return file.read(most)
+
+
+def entries(folder: str) -> list[os.DirEntry[str]]:
+    """A folder's entries by name; none if it is missing."""
+    try:
+        with os.scandir(folder) as found:
+            return sorted(found, key=lambda entry: entry.name)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def flush(path: str) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def replace_file(path: str, data: bytes, *, durable: bool = True, mode: int = 0o600) -> None:
+    """Write a whole file or nothing, through any link, keeping the permissions that it had."""
+    path = os.path.realpath(path)
+    folder, name = os.path.split(path)
+    os.makedirs(folder, exist_ok=True)
+    # Durable files are written under the store's lock, so a fixed name clears what a crash left.
+    writer = "" if durable else f".{os.getpid()}.{threading.get_ident()}"
+    temporary = f"{folder}/.{name}{writer}.new"
+    try:
+        with open(
+            os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW, mode), "wb"
+        ) as file:
+            with suppress(FileNotFoundError):
+                os.fchmod(file.fileno(), stat.S_IMODE(os.stat(path).st_mode))
+            file.write(data)
+        if durable:
+            flush(temporary)
+        os.replace(temporary, path)
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(temporary)
+        raise
+
+
+def remove_tree(path: str) -> None:
+    """Remove a file, link or folder if it is there, read-only folders included."""
+    if os.path.islink(path) or not os.path.isdir(path):
+        with suppress(FileNotFoundError):
+            os.unlink(path)
+        return
+    try:
+        shutil.rmtree(path)
+    except PermissionError:
+        for parent, folders, _ in os.walk(path):
+            for folder in folders:
+                if not os.path.islink(f"{parent}/{folder}"):
+                    os.chmod(f"{parent}/{folder}", 0o700)
+        shutil.rmtree(path)
+
+
+@contextmanager
+def locked(path: str) -> Iterator[None]:
+    """Hold an exclusive lock, waiting for it if need be. The kernel frees it when the holder dies."""
+    while True:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with open(path, "ab") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            if is_same_file(file.fileno(), path):  # Else it was deleted while we waited.
+                yield
+                return
+
+
+def is_same_file(descriptor: int, path: str) -> bool:
+    try:
+        return os.path.samestat(os.fstat(descriptor), os.stat(path))
+    except FileNotFoundError:
+        return False

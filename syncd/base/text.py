@@ -1,0 +1,38 @@
+"""Text that is safe to show or store, whoever wrote it."""
+
+import re
+from collections.abc import Iterable
+
+_USER_INFO = re.compile(r"(?<=://)[^/\s]*@")
+_QUERY = re.compile(r"(://[^\s?]{0,2000}\?)[^\s'\"`]*")
+_UNPRINTABLE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\U000e0000-\U000e007f]"
+)
+
+
+def redact(text: str) -> str:
+    """Hide the user, password and query of every URL in the text."""
+    if "://" not in text:
+        return text
+    text = _USER_INFO.sub(lambda user: user[0] if user[0] == "git@" else "***@", text)
+    return _QUERY.sub(r"\1***", text)
+
+
+def printable(text: str) -> str:
+    """Spell out control and invisible characters, other than newline and tab."""
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def one_line(text: str) -> str:
+    return printable(text).replace("\n", "\\n").replace("\t", " ")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def some(names: Iterable[str], most: int = 5) -> str:
+    """The first few names, and how many more there are."""
+    listed = list(names)
+    shown = ", ".join(listed[:most])
+    return f"{shown} and {len(listed) - most:,} more" if len(listed) > most else shown

@@ -1,0 +1,1 @@
+"""Parse, call, render. The only package that prints or exits."""

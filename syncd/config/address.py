@@ -1,0 +1,115 @@
+"""The ways to spell a git repository, and which spellings mean the same one."""
+
+import os
+import re
+from urllib.parse import SplitResult, unquote, urlsplit
+
+from msgspec import Struct
+
+from syncd.base.problems import UsageError
+from syncd.base.text import redact
+
+PROTOCOLS = ("https", "http", "ssh", "git", "file")
+_DEFAULT_PORTS = {"https": 443, "http": 80, "ssh": 22, "git": 9418}
+_SHORTHAND = re.compile(r"[A-Za-z0-9][\w-]*/[\w.-]+", re.ASCII)
+_HOST_AND_PATH = re.compile(r"(?:[a-z0-9][a-z0-9-]*\.)+[a-z]{2,}/[^:]+", re.IGNORECASE)
+_SCP = re.compile(r"(?:(?P<user>[^@/:\s]+)@)?(?P<host>\[[0-9a-fA-F:]+\]|[\w.-]+):(?P<path>[^:].*)")
+# GitLab's marker may follow any number of groups; GitHub's and Gitea's follow owner/repository.
+_TREE_PAGES = (
+    re.compile(r"(.+?)/-/(?:tree|blob)/(.+)"),
+    re.compile(r"(/[^/]+/[^/]+)/(?:tree|blob|src/(?:branch|tag|commit))/(.+)"),
+)
+
+
+class Address(Struct, frozen=True):
+    url: str  # What git is given. It may hold credentials.
+    repository: str  # The same for every spelling, and free of credentials.
+    page: str = ""  # From a pasted tree URL: a ref and a path, which only the remote's refs tell apart.
+
+    @property
+    def name(self) -> str:
+        return self.repository.rpartition("/")[2].removesuffix(".git")
+
+    @property
+    def has_credentials(self) -> bool:
+        return self.url.startswith("http") and redact(self.url) != self.url
+
+
+def parse_address(text: str) -> Address:
+    text = text.strip()
+    if len(text) > 2000 or not text.isprintable():
+        raise _refusal(text[:100], "it is too long or holds control characters")
+    if text.startswith("-"):
+        raise _refusal(text, "git would take it for an option")
+    if re.match(r"[\w+.-]*::", text):
+        raise _refusal(text, "it names a remote helper, which could run a program")
+    if "://" in text:
+        return _from_url(text)
+    if text.startswith(("/", "~/")):
+        return _local(os.path.expanduser(text))
+    if _SHORTHAND.fullmatch(text.rstrip("/")):
+        return _from_url(f"https://github.com/{text.rstrip('/').removesuffix('.git')}.git")
+    if _HOST_AND_PATH.fullmatch(text):
+        return _from_url(f"https://{text}")
+    scp = _SCP.fullmatch(text)
+    if not scp or scp["host"].startswith("-") or scp["path"].startswith("-") or "@" in scp["path"]:
+        raise _refusal(re.sub(r"\S+@", "***@", text), "it is neither owner/repo nor a git URL")
+    return Address(text, _identity(scp["user"], scp["host"].strip("[]"), None, scp["path"]))
+
+
+def _from_url(text: str) -> Address:
+    try:
+        parts = urlsplit(text)
+        port = parts.port
+    except ValueError:
+        # A `/` or `#` in a password ends up here, where no pattern can tell how much to hide.
+        raise _refusal("that URL", "its host or port is malformed (percent-encode a password)") from None
+    scheme = {"git+ssh": "ssh", "ssh+git": "ssh"}.get(parts.scheme, parts.scheme)
+    if scheme not in PROTOCOLS:
+        raise _refusal(text, f"syncd speaks only {', '.join(PROTOCOLS)}")
+    rest = text.partition("://")[2]
+    if scheme == "file":
+        if not rest.removeprefix("localhost").startswith("/"):
+            raise _refusal(text, "a file URL needs an absolute path, as in file:///srv/skills.git")
+        return _local(unquote(rest.removeprefix("localhost")), f"file://{rest}")
+    host = parts.hostname or ""
+    if not host or unquote(host).startswith("-") or unquote(parts.netloc).startswith("-"):
+        raise _refusal(text, "its host is missing or looks like an option")
+    if not parts.path.strip("/"):
+        raise _refusal(text, "it names no repository")
+    path, page = _split_page(parts) if scheme.startswith("http") else (parts.path, "")
+    url = f"{scheme}://{parts.netloc}{path}" if page else f"{scheme}://{rest}".partition("#")[0]
+    user = parts.username if scheme == "ssh" else None
+    return Address(url, _identity(user, host, None if port == _DEFAULT_PORTS[scheme] else port, path), page)
+
+
+def _split_page(parts: SplitResult) -> tuple[str, str]:
+    for pattern in _TREE_PAGES:
+        if (found := pattern.fullmatch(parts.path.rstrip("/"))) and not found[2].endswith(".git"):
+            return found[1], unquote(found[2]).removesuffix("/SKILL.md")
+    return parts.path, ""
+
+
+def _local(path: str, url: str = "") -> Address:
+    if "\0" in path:
+        raise _refusal(url, "it holds control characters")
+    path = os.path.normpath(path).removesuffix("/.git") or "/"
+    found = next(filter(os.path.exists, (path, f"{path}.git")), path)  # Git tries both.
+    return Address(url or f"file://{path.replace('%', '%25')}", os.path.realpath(found))
+
+
+def _identity(user: str | None, host: str, port: int | None, path: str) -> str:
+    host = host.lower()
+    path = path.strip("/").removesuffix(".git")
+    if host in ("github.com", "gitlab.com"):
+        path = path.lower()
+    account = f"{user}@" if user and user != "git" else ""  # Each SSH account has its own home.
+    return f"{account}{host}{f':{port}' if port else ''}/{path}"
+
+
+def _refusal(text: str, cause: str) -> UsageError:
+    return UsageError(
+        "bad-address",
+        f"Cannot use {redact(text) or 'an empty address'} as a source: {cause}.",
+        "Give owner/repo, an HTTPS or SSH URL, or a folder that exists.",
+    )

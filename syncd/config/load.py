@@ -1,0 +1,216 @@
+"""The person's config and the managed one, checked and combined."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from syncd.agents.detect import Choices
+from syncd.agents.table import known_id, rows
+from syncd.base.problems import UsageError, did_you_mean
+from syncd.config import durations
+from syncd.config.address import Address, parse_address
+from syncd.config.model import (
+    DEFAULT_INTERVAL,
+    DEFAULT_TIMEOUT,
+    SCOPES,
+    Config,
+    ConfigFile,
+    Scope,
+    Selection,
+    Source,
+    SourceTable,
+)
+from syncd.config.places import Places
+from syncd.config.reading import config_error, convert, parse_toml, read_text
+from syncd.skills.naming import skill_name
+
+SOURCE_NAME = re.compile(r"\w[\w.-]{0,63}")
+_REF = re.compile(r"(?![-+/])(?!.*\.\.)[^\x00-\x20\x7f~^:?*\[\\]{1,255}")
+
+
+def load_config(places: Places, text: str | None = None) -> Config:
+    """The config in force, or the one that would be if the person's file held `text`."""
+    table = parse_toml(read_text(places.config) if text is None else text, places.config)
+    own = convert(table, ConfigFile, places.config)
+    path = places.managed_config
+    managed = convert(parse_toml(read_text(path), path), ConfigFile, path)
+
+    custom = [*managed.agents.custom, *own.agents.custom]
+    policy = Checker(path, custom, managed=True).config(managed, DEFAULT_INTERVAL)
+    checker = Checker(places.config, custom)
+    interval = Checker(path, custom).interval("interval", managed.interval, DEFAULT_INTERVAL)
+    personal = checker.config(own, interval)
+    return Config(
+        path=places.config,
+        is_blank=not table,
+        sources=_combine_sources(policy.sources, personal.sources),
+        timeout=policy.timeout if own.timeout is None else personal.timeout,
+        adopt=policy.adopt if own.adopt is None else personal.adopt,
+        notify=policy.notify if own.notify is None else personal.notify,
+        disabled=policy.disabled | personal.disabled,
+        prefer=personal.prefer | policy.prefer,
+        agents=_combine_choices(policy.agents, personal.agents),
+    )
+
+
+def find_agent_id(word: str, custom: Iterable[str]) -> str:
+    names = {name.lower(): name for name in custom}
+    if found := names.get(word.lower()) or known_id(word):
+        return found
+    remedy = did_you_mean(word, [*rows(), *names], "`syncd agents --all` lists the ids.")
+    raise UsageError("unknown-agent", f"No agent is called `{word}`.", remedy)
+
+
+def _combine_sources(managed: dict[str, Source], personal: dict[str, Source]) -> dict[str, Source]:
+    sources = dict(managed)
+    for name, source in personal.items():
+        if name not in managed:
+            sources[name] = source
+        elif managed[name].repository != source.repository:
+            # A name that an administrator took later must not stop the person's source.
+            sources[f"{name}.own"] = replace(source, name=f"{name}.own")
+    return dict(sorted(sources.items(), key=lambda item: SCOPES.index(item[1].scope)))
+
+
+def _combine_choices(managed: Choices, personal: Choices) -> Choices:
+    return Choices(
+        managed.exclude + personal.exclude,
+        managed.copy + personal.copy,
+        managed.link + personal.link,
+        {
+            agent: managed.disabled.get(agent, ()) + personal.disabled.get(agent, ())
+            for agent in managed.disabled | personal.disabled
+        },
+        managed.custom | personal.custom,
+    )
+
+
+class Checker:
+    """Checks the values of one file and gives each a single spelling."""
+
+    def __init__(self, path: str, custom_agents: Iterable[str], *, managed: bool = False) -> None:
+        self._path = path
+        self._custom = list(custom_agents)
+        self._managed = managed
+
+    def config(self, file: ConfigFile, default_interval: float | None) -> Config:
+        interval = self.interval("interval", file.interval, default_interval)
+        timeout = DEFAULT_TIMEOUT if file.timeout is None else durations.seconds(file.timeout)
+        if timeout is None:
+            raise self._wrong("timeout", file.timeout, 'Write a time such as "30s" or "2m".')
+        return Config(
+            path=self._path,
+            is_blank=False,
+            sources={name: self.source(name, table, interval) for name, table in file.sources.items()},
+            timeout=timeout,
+            adopt=bool(file.adopt),
+            notify=file.notify is not False,
+            disabled=frozenset(map(skill_name, file.disabled)),
+            prefer={skill_name(name): source for name, source in file.prefer.items()},
+            agents=self._choices(file.agents),
+        )
+
+    def interval(self, key: str, value: str | float | None, default: float | None) -> float | None:
+        if value is None:
+            return default
+        if str(value).strip().lower() == "manual":
+            return None
+        if (found := durations.seconds(value)) is None:
+            raise self._wrong(key, value, 'Write a time from "1s" to a year, such as "5m", or "manual".')
+        return found
+
+    def source(self, name: str, table: SourceTable, interval: float | None) -> Source:
+        key = f"sources.{name}"
+        if not SOURCE_NAME.fullmatch(name):
+            raise self._wrong("sources", name, "Name a source with letters, digits, `-`, `_` and `.` only.")
+        if bool(table.url) == bool(table.folder):
+            remedy = "Give `url` for a git repository or `folder` for a local folder."
+            raise config_error(self._path, f"`{key}` needs exactly one of `url` and `folder`", remedy)
+        for field, revision in (("ref", table.ref), ("pin", table.pin)):
+            if revision and table.folder:
+                raise self._wrong(f"{key}.{field}", revision, "Remove it: a folder is linked as it is.")
+            if revision and not _REF.fullmatch(revision):
+                raise self._wrong(f"{key}.{field}", revision, "Name a branch, a tag or a commit.")
+        return Source(
+            name=name,
+            scope=self._scope(f"{key}.scope", table.scope),
+            address=self._address(f"{key}.url", table.url) if table.url else None,
+            folder=self._folder(f"{key}.folder", table.folder) if table.folder else "",
+            ref=table.ref,
+            pin=table.pin,
+            selection=self._selection(key, table),
+            agents=None if table.agents is None else frozenset(self._agents(f"{key}.agents", table.agents)),
+            interval=self.interval(f"{key}.interval", table.interval, interval),
+            trust=self._managed if table.trust is None else table.trust,
+            table=name,
+        )
+
+    def _scope(self, key: str, word: str) -> Scope:
+        if self._managed:
+            return "managed"
+        if word.lower() not in ("", "team", "personal"):
+            raise self._wrong(
+                key, word, 'Write "team" or "personal". Only the system-wide config is managed.'
+            )
+        return "personal" if word.lower() == "personal" else "team"
+
+    def _address(self, key: str, url: str) -> Address:
+        try:
+            address = parse_address(url)
+        except UsageError as error:
+            raise self._within(key, error) from None
+        if address.page:
+            remedy = "Give the repository's URL with `ref` and `path`, or pass the page to `syncd subscribe`."
+            raise config_error(self._path, f"`{key}` is a web page within a repository", remedy)
+        return address
+
+    def _folder(self, key: str, path: str) -> str:
+        if not path.isprintable() or not path:
+            raise self._wrong(key, path, "Give the path of a folder.")
+        expanded = os.path.expanduser(re.sub(r"^\$(HOME|\{HOME\})(?=/|$)", "~", path))
+        return os.path.normpath(os.path.join(os.path.dirname(self._path), expanded))
+
+    def _selection(self, key: str, table: SourceTable) -> Selection:
+        path = posixpath.normpath(table.path.strip("/"))
+        if ".." in path.split("/") or not path.isprintable():
+            raise self._wrong(f"{key}.path", table.path, "Give a folder within the repository.")
+        rename = {}
+        for old, new in table.rename.items():
+            if not skill_name(new):
+                raise self._wrong(f"{key}.rename", new, "A name needs at least one letter or digit.")
+            rename[skill_name(old)] = rename[posixpath.normpath(old)] = skill_name(new)
+        include, exclude = (
+            tuple(word.lower() if re.search(r"[*?\[/]", word) else skill_name(word) for word in patterns)
+            for patterns in (table.include, table.exclude)
+        )
+        return Selection("" if path == "." else path, table.plugins, include, exclude, rename, table.verbatim)
+
+    def _choices(self, choices: Choices) -> Choices:
+        copy, link = self._agents("agents.copy", choices.copy), self._agents("agents.link", choices.link)
+        if both := set(copy) & set(link):
+            raise self._wrong("agents.copy", min(both), "It is in `agents.link` too. Keep one of the two.")
+        disabled = zip(
+            self._agents("agents.disabled", choices.disabled), choices.disabled.values(), strict=True
+        )
+        return Choices(
+            self._agents("agents.exclude", choices.exclude),
+            copy,
+            link,
+            {agent: tuple(map(skill_name, names)) for agent, names in disabled},
+            {name: self._folder(f"agents.custom.{name}", path) for name, path in choices.custom.items()},
+        )
+
+    def _agents(self, key: str, words: Iterable[str]) -> tuple[str, ...]:
+        try:
+            return tuple(find_agent_id(word, self._custom) for word in words)
+        except UsageError as error:
+            raise self._within(key, error) from None
+
+    def _wrong(self, key: str, value: object, remedy: str) -> UsageError:
+        return config_error(self._path, f"`{key}` cannot be {value!r}", remedy)
+
+    def _within(self, key: str, error: UsageError) -> UsageError:
+        return config_error(self._path, f"`{key}`: {error.problem.message.rstrip('.')}", error.problem.remedy)

@@ -1,0 +1,105 @@
+"""The config: as a file spells it, and as the rest of syncd uses it."""
+
+from fnmatch import fnmatchcase
+from typing import Literal
+
+from msgspec import Struct
+
+from syncd.agents.detect import Choices
+from syncd.config.address import Address
+from syncd.skills.naming import skill_name
+
+Scope = Literal["managed", "personal", "team"]
+SCOPES: tuple[Scope, ...] = ("managed", "personal", "team")  # Strongest first.
+
+DEFAULT_INTERVAL = 300.0
+DEFAULT_TIMEOUT = 30.0
+
+
+class SourceTable(Struct, frozen=True, forbid_unknown_fields=True):
+    url: str = ""
+    folder: str = ""
+    ref: str = ""
+    pin: str = ""
+    path: str = ""
+    plugins: tuple[str, ...] = ()
+    scope: str = ""
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    agents: tuple[str, ...] | None = None
+    rename: dict[str, str] = {}
+    interval: str | int | float | None = None
+    trust: bool | None = None
+    verbatim: bool = False
+
+
+class ConfigFile(Struct, frozen=True, forbid_unknown_fields=True):
+    interval: str | int | float | None = None
+    timeout: str | int | float | None = None
+    adopt: bool | None = None
+    notify: bool | None = None
+    disabled: tuple[str, ...] = ()
+    prefer: dict[str, str] = {}
+    agents: Choices = Choices()
+    sources: dict[str, SourceTable] = {}
+
+
+class Selection(Struct, frozen=True):
+    """Which of a repository's skills a source takes, and under what names."""
+
+    path: str = ""
+    plugins: tuple[str, ...] = ()
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    rename: dict[str, str] = {}  # From a name or a path in the repository.
+    verbatim: bool = False
+
+    def name_for(self, name: str, path: str) -> str:
+        return self.rename.get(path) or self.rename.get(name, name)
+
+    def takes(self, name: str, path: str) -> bool:
+        spellings = {name, self.name_for(name, path), path.lower()}
+
+        def any_match(patterns: tuple[str, ...]) -> bool:
+            return any(fnmatchcase(word, pattern) for pattern in patterns for word in spellings)
+
+        return (not self.include or any_match(self.include)) and not any_match(self.exclude)
+
+    @property
+    def exact_names(self) -> set[str]:
+        return {pattern for pattern in self.include if skill_name(pattern) == pattern}
+
+
+class Source(Struct, frozen=True):
+    name: str
+    scope: Scope
+    address: Address | None = None  # A git source has this,
+    folder: str = ""  # and a local one has this.
+    ref: str = ""
+    pin: str = ""
+    selection: Selection = Selection()
+    agents: frozenset[str] | None = None  # None: all of them.
+    interval: float | None = DEFAULT_INTERVAL  # None: only when asked.
+    trust: bool = False
+    table: str = ""  # Its key under [sources], which is its name unless a managed source has that.
+
+    @property
+    def repository(self) -> str:
+        return self.address.repository if self.address else self.folder
+
+    @property
+    def revision(self) -> str:
+        """What to install: empty for the remote's default branch."""
+        return self.pin or self.ref
+
+
+class Config(Struct, frozen=True):
+    path: str
+    is_blank: bool  # Missing or empty: perhaps an accident, so it removes nothing.
+    sources: dict[str, Source]  # Strongest first.
+    timeout: float = DEFAULT_TIMEOUT
+    adopt: bool = False
+    notify: bool = True
+    disabled: frozenset[str] = frozenset()
+    prefer: dict[str, str] = {}
+    agents: Choices = Choices()

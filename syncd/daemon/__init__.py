@@ -1,0 +1,1 @@
+"""Passes for ever: on a schedule, and on file events."""

@@ -1,0 +1,1 @@
+"""Skills that belong to one git repository: syncd.toml and syncd.lock."""

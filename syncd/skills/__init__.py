@@ -1,0 +1,1 @@
+"""What one skill is: its files, name, frontmatter, adaptation and powers. All pure."""

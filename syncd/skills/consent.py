@@ -1,0 +1,20 @@
+"""Comparing a version's powers with the ones that the person accepted."""
+
+from collections.abc import Collection
+
+from syncd.base.text import some
+
+# Kept among the powers, though it is the reverse of one: losing it is the gain.
+HUMAN_ONLY = "human only"
+
+
+def gained(powers: frozenset[str], accepted: Collection[str]) -> list[str]:
+    new = sorted(powers.difference(accepted, [HUMAN_ONLY]))
+    if HUMAN_ONLY in accepted and HUMAN_ONLY not in powers:
+        new.append("no longer human-only: the model may start it by itself")
+    return new
+
+
+def summary(powers: Collection[str]) -> str:
+    """The kinds of power, without the detail."""
+    return some(sorted({power.partition(":")[0] for power in powers} - {HUMAN_ONLY}))

@@ -1,0 +1,50 @@
+"""A skill's content, named as git names it, so that disk and repository compare without reading both."""
+
+import hashlib
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+SKILL_MD = "SKILL.md"
+OPENAI_YAML = "agents/openai.yaml"
+RECEIPT = ".syncd.json"
+
+REGULAR, EXECUTABLE, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
+
+
+class File(Struct, frozen=True, gc=False):
+    mode: str
+    blob: str
+
+
+Files = dict[str, File]  # By path within the skill.
+
+
+def blob_id(data: bytes) -> str:
+    return streamed_blob_id(len(data), [data])
+
+
+def streamed_blob_id(size: int, chunks: Iterable[bytes]) -> str:
+    hasher = hashlib.sha1(b"blob %d\0" % size, usedforsecurity=False)
+    for chunk in chunks:
+        hasher.update(chunk)
+    return hasher.hexdigest()
+
+
+def parents(path: str) -> list[str]:
+    """The folders above a relative path, outermost first."""
+    parts = path.split("/")
+    return ["/".join(parts[:depth]) for depth in range(1, len(parts))]
+
+
+def join(folder: str, path: str) -> str:
+    """Join paths within a repository, whose root is the empty string."""
+    return f"{folder}/{path}" if folder and path else folder or path
+
+
+def differing(one: Files, other: Files) -> list[str]:
+    return sorted(path for path in one.keys() | other.keys() if one.get(path) != other.get(path))
+
+
+def is_markdown(path: str) -> bool:
+    return path.lower().endswith((".md", ".markdown", ".mdx"))

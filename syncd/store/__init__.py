@@ -1,0 +1,1 @@
+"""Skill folders on disk: reading them, and replacing them without losing anything."""

@@ -1,0 +1,27 @@
+import os
+from unittest import mock
+
+import pytest
+from hypothesis import settings
+
+from tests.support.home import Home
+from tests.support.repo import Repo
+
+settings.register_profile("quick", derandomize=True, deadline=None, database=None)
+settings.register_profile("long", deadline=None, database=None, max_examples=5000)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Every test, and all that it starts, lives in a throwaway home that has Claude Code."""
+    home = Home(tmp_path)
+    home.add_agents(".claude")
+    monkeypatch.chdir(home.path)
+    with mock.patch.dict(os.environ, home.env, clear=True):
+        yield home
+
+
+@pytest.fixture
+def make_repo(tmp_path, home):
+    return lambda name, files=None: Repo(tmp_path / "repos" / name, files)

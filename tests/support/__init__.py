@@ -1,0 +1,1 @@
+"""Throwaway homes, repositories and servers."""
