@@ -1,0 +1,70 @@
+"""The command and the environment with which the service behaves like this shell."""
+
+import os
+import re
+import sys
+
+from msgspec import Struct
+
+from syncd.agents.detect import variables
+from syncd.base.problems import Problem, UsageError
+from syncd.config.places import Places
+from syncd.service.ssh_agent import agent_variables
+
+_PLACES = "HOME XDG_CONFIG_HOME XDG_CONFIG_DIRS XDG_CACHE_HOME XDG_STATE_HOME XDG_DATA_HOME"
+_OWN = "SYNCD_CLAUDE_MANAGED_DIR PYTHONPATH PYTHONUSERBASE"
+_GIT = "GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM GIT_CONFIG_NOSYSTEM GIT_SSH GIT_SSH_COMMAND GIT_SSH_VARIANT"
+_CERTIFICATES = "GIT_SSL_CAINFO GIT_SSL_CAPATH GIT_SSL_CERT GIT_SSL_KEY SSL_CERT_FILE SSL_CERT_DIR"
+_PROXIES = "http_proxy https_proxy all_proxy no_proxy HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY"
+_CREDENTIAL_STORES = "GH_CONFIG_DIR GLAB_CONFIG_DIR GCM_CREDENTIAL_STORE GNUPGHOME PASSWORD_STORE_DIR"
+CARRIED = " ".join((_PLACES, _OWN, _GIT, _CERTIFICATES, _PROXIES, _CREDENTIAL_STORES)).split()
+
+# Ways to log in that a unit file must not hold, because other programs can read it.
+_SECRETS = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITLAB_TOKEN", "GIT_CONFIG_COUNT")
+_PASSWORD = re.compile(r"://[^/\s]*@|^[^/\s]+:[^/\s]*@|\bsshpass\b")
+
+
+class Launch(Struct, frozen=True):
+    command: list[str]
+    environment: dict[str, str]
+    withheld: list[str] = []  # Variables of this shell that the service lacks, since they hold secrets.
+
+
+def plan_launch(places: Places) -> Launch:
+    shell = {name: os.environ[name] for name in (*CARRIED, *variables()) if os.environ.get(name)}
+    with_password = [name for name, value in shell.items() if _PASSWORD.search(value)]
+    environment = {name: value for name, value in shell.items() if name not in with_password}
+    # A relative entry would mean another folder to the service.
+    environment["PATH"] = os.pathsep.join(dict.fromkeys(filter(os.path.isabs, os.get_exec_path())))
+    environment["SYNCD_CONFIG"] = places.config
+    environment |= agent_variables(places)
+    command = [*syncd_command(), "daemon"]
+    for name, value in [("The path of syncd", command[0]), *environment.items()]:
+        if re.search("[\x00-\x1f\x7f\ud800-\udfff]", value):
+            raise UsageError(
+                "service-environment",
+                f"{name} cannot go in a service's file: it holds control characters or is not UTF-8.",
+                "Change or unset it, then run `syncd service install` again.",
+            )
+    withheld = with_password + [name for name in _SECRETS if os.environ.get(name)]
+    return Launch(command, dict(sorted(environment.items())), withheld)
+
+
+def syncd_command() -> list[str]:
+    """How to start syncd again. An installer keeps its script's path across upgrades, unlike Python's."""
+    script = os.path.abspath(sys.argv[0])
+    if os.path.basename(script) == "syncd" and os.path.isfile(script) and os.access(script, os.X_OK):
+        return [script]
+    return [sys.executable, "-P", "-m", "syncd"]  # -P: never a folder named syncd in the current one.
+
+
+def installation_problems() -> list[Problem]:
+    if not re.search(r"/archive-v\d+/|/(\.cache|Caches)/pipx/|/pipx/\.cache/", sys.prefix):
+        return []
+    return [
+        Problem(
+            "temporary-install",
+            f"The service runs syncd from a cache ({sys.prefix}), and will stop when that is cleaned.",
+            "Install syncd with `uv tool install` or `pipx install`, then run `syncd service install` again.",
+        )
+    ]

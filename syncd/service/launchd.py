@@ -1,0 +1,65 @@
+"""The launchd agent. Only launchctl's exit status is used: its manual says that its output may change."""
+
+import os
+import plistlib
+import time
+
+from syncd.base.problems import Problem
+from syncd.config.places import Places
+from syncd.service.launch import Launch
+from syncd.service.manager import ask, complaint, demand, template
+
+LABEL = "local.syncd"
+
+
+class Launchd:
+    name = "launchd"
+
+    def __init__(self, places: Places) -> None:
+        self.path = f"{places.home}/Library/LaunchAgents/{LABEL}.plist"
+        self._log = f"{places.logs}/daemon.log"
+        self._domain = f"gui/{os.getuid()}"
+        self._target = f"{self._domain}/{LABEL}"
+
+    def render(self, launch: Launch) -> str:
+        job = plistlib.loads(template(f"{LABEL}.plist")) | {
+            "ProgramArguments": launch.command,
+            "EnvironmentVariables": launch.environment,
+            "StandardOutPath": self._log,
+            "StandardErrorPath": self._log,
+        }
+        return plistlib.dumps(job, sort_keys=False).decode()
+
+    def why_unavailable(self) -> str:
+        cause = complaint(ask("launchctl", "print", self._domain))
+        return cause and f"{cause} (a launchd agent needs you to be logged in at the Mac's screen)"
+
+    def is_active(self) -> bool:
+        return ask("launchctl", "print", self._target).returncode == 0
+
+    def start(self) -> None:
+        os.makedirs(os.path.dirname(self._log), exist_ok=True)
+        self._unload()  # launchd reads the file only when it loads the job.
+        demand("launchctl", "enable", self._target)  # A disabled job cannot be loaded.
+        demand("launchctl", "bootstrap", self._domain, self.path)
+
+    def remove(self) -> None:
+        self._unload()
+        os.unlink(self.path)
+
+    def advice(self) -> list[Problem]:
+        return []
+
+    def logs_command(self, lines: int, *, follow: bool) -> list[str]:
+        return ["tail", "-n", str(lines), *["-F"] * follow, self._log]
+
+    def _unload(self) -> None:
+        if not self.is_active():
+            return
+        ask("launchctl", "bootout", self._target)  # May return, even with an error, before the job is gone.
+        deadline = time.monotonic() + 15
+        while self.is_active():
+            if time.monotonic() > deadline:
+                demand("launchctl", "bootout", self._target)
+                return
+            time.sleep(0.1)

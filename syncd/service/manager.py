@@ -1,0 +1,65 @@
+"""What systemd and launchd have in common."""
+
+import os
+import shlex
+import subprocess
+from typing import Protocol
+
+from syncd.base.files import read_bytes
+from syncd.base.problems import Problem, SyncdError
+from syncd.service.launch import Launch
+
+
+class Manager(Protocol):
+    name: str
+    path: str  # Of the unit or the property list.
+
+    def render(self, launch: Launch) -> str: ...
+
+    def why_unavailable(self) -> str:
+        """Empty if this user's service manager answers."""
+
+    def is_active(self) -> bool: ...
+
+    def start(self) -> None:
+        """Start the service afresh from its file, now and at each login."""
+
+    def remove(self) -> None:
+        """Stop the service, and delete its file."""
+
+    def advice(self) -> list[Problem]: ...
+
+    def logs_command(self, lines: int, *, follow: bool) -> list[str]: ...
+
+
+def template(name: str) -> bytes:
+    here = os.path.dirname(os.path.realpath(__file__))
+    packaged = f"{here}/units/{name}"  # A wheel has it here; a checkout has it at its root.
+    return read_bytes(packaged if os.path.exists(packaged) else f"{here}/../../service-units/{name}")
+
+
+def ask(*command: str) -> subprocess.CompletedProcess[str]:
+    """Run a manager's tool. One that is missing or hangs reads as one that failed."""
+    try:
+        return subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=120
+        )
+    except OSError as error:
+        return subprocess.CompletedProcess(command, 127, "", f"{command[0]}: {error.strerror}")
+    except subprocess.TimeoutExpired:
+        return subprocess.CompletedProcess(command, 124, "", f"{command[0]} did not answer")
+
+
+def complaint(done: subprocess.CompletedProcess[str]) -> str:
+    """Why a command failed; empty if it did not."""
+    if done.returncode == 0:
+        return ""
+    return " ".join((done.stderr or done.stdout).split()).rstrip(".") or f"exit status {done.returncode}"
+
+
+def demand(*command: str) -> str:
+    done = ask(*command)
+    if cause := complaint(done):
+        remedy = "`syncd service logs` may say more, and `syncd daemon` runs the same thing in a terminal."
+        raise SyncdError("service-manager", f"`{shlex.join(command)}` failed: {cause}.", remedy)
+    return done.stdout

@@ -1,0 +1,95 @@
+"""Whether a daemon runs for this home, and what it says about itself.
+
+The daemon locks the home folder itself: unlike a lock file, that cannot be deleted from under it, and the
+kernel frees it however the daemon ends. Its record counts only while that lock is held.
+"""
+
+import fcntl
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import msgspec
+from msgspec import Struct
+
+from syncd.base.files import read_bytes, replace_file
+from syncd.base.problems import Problem, SyncdError
+from syncd.config.places import Places
+
+
+class DaemonState(Struct, frozen=True):
+    pid: int
+    started: float  # Seconds since the epoch, like the times in `next_checks`.
+    version: str = ""
+    config: str = ""
+    passes: int = 0
+    next_checks: dict[str, float] = {}  # By source. Manual sources and local folders have none.
+    checked: dict[str, Problem | None] = {}  # How this process's last fetch of each source ended.
+    problems: list[Problem] = []  # The daemon's own, which a pass run from a shell would not meet.
+
+
+def running_daemon(places: Places) -> DaemonState | None:
+    try:
+        state = msgspec.convert(json.loads(read_bytes(record_path(places))), DaemonState)
+        os.kill(state.pid, 0)
+        return state if _is_claimed(places) else None
+    except (OSError, ValueError, OverflowError):
+        return None
+
+
+def record_path(places: Places) -> str:
+    return f"{places.state}/daemon.json"
+
+
+def publish(places: Places, state: DaemonState) -> None:
+    with suppress(OSError):  # A full disk must not stop the daemon; the next pass writes it again.
+        replace_file(record_path(places), json.dumps(msgspec.to_builtins(state)).encode(), durable=False)
+
+
+@contextmanager
+def sole_daemon(places: Places) -> Iterator[None]:
+    """Be this home's only daemon, or raise."""
+    with _opened(places.home) as home:
+        for _ in range(20):  # `running_daemon` holds the lock for an instant to test it.
+            if _try_lock(home, fcntl.LOCK_EX):
+                break
+            time.sleep(0.02)
+        else:
+            raise already_running(running_daemon(places))
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                os.unlink(record_path(places))
+
+
+def already_running(other: DaemonState | None) -> SyncdError:
+    return SyncdError(
+        "daemon-running",
+        f"A syncd daemon is already running for this home{f' (pid {other.pid})' if other else ''}.",
+        "One is enough, and `syncd status` shows how it is doing. To replace it, stop it first.",
+    )
+
+
+def _is_claimed(places: Places) -> bool:
+    with _opened(places.home) as home:
+        return not _try_lock(home, fcntl.LOCK_SH)
+
+
+def _try_lock(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+@contextmanager
+def _opened(folder: str) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
