@@ -1,0 +1,135 @@
+"""When each repository is checked. Fetches run on APScheduler's threads; all else on the daemon's own."""
+
+import random
+import time
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from apscheduler.executors.pool import ThreadPoolExecutor
+from apscheduler.jobstores.base import JobLookupError
+from apscheduler.schedulers.background import BackgroundScheduler
+
+from syncd.base.problems import Problem
+from syncd.config.model import Source
+
+Outcome = dict[str, Problem | None]  # By source.
+
+_MOST_AT_ONCE = 32
+_NETWORK_FAULTS = ("network", "timeout")
+_CATCH_UP_SECONDS = (1, 5)  # Lets a new connection settle, and spreads an office that got it together.
+
+
+@dataclass(eq=False)
+class Check:
+    """The sources that share a repository and an interval, and so one request."""
+
+    sources: tuple[Source, ...]
+    interval: float
+    due: float = 0
+    job: str = ""  # Set from when it is scheduled until its outcome is in.
+    again: bool = False  # Asked for while it was running, perhaps too late to count.
+    failures: int = 0
+    outcome: Outcome = field(default_factory=dict)
+
+    @property
+    def is_offline(self) -> bool:
+        return any(problem and problem.code in _NETWORK_FAULTS for problem in self.outcome.values())
+
+
+def longest_wait(interval: float, failures: int, *, offline: bool) -> float:
+    if not failures:
+        return interval
+    if offline and failures == 1:
+        return min(interval, 15)  # Most often the network was about to come up.
+    first = min(interval, 300) if offline else interval
+    ceiling = max(interval, min(interval * 16, 3600))
+    return min(first * 2.0 ** min(failures - 1, 20), ceiling)
+
+
+def next_wait(interval: float, failures: int, *, offline: bool) -> float:
+    """Jitter only shortens a wait, so that a push is found within one interval."""
+    return longest_wait(interval, failures, offline=offline) * random.uniform(0.5 if failures else 0.8, 1)
+
+
+class Schedule:
+    def __init__(self, fetch: Callable[[Check], None]) -> None:
+        """Each call of `fetch` must lead to one of `finish`."""
+        self._fetch = fetch
+        self._checks: dict[tuple[str, float], Check] = {}
+        self._scheduler = BackgroundScheduler(
+            timezone=UTC,
+            executors={"default": ThreadPoolExecutor(_MOST_AT_ONCE)},
+            job_defaults={"misfire_grace_time": None},
+        )
+        self._scheduler.start()
+
+    def follow(self, sources: Collection[Source]) -> None:
+        """Check these sources from now on: at once if they are new or changed."""
+        groups: dict[tuple[str, float], tuple[Source, ...]] = {}
+        for source in sources:
+            if source.address and source.interval:
+                key = (source.repository, source.interval)
+                groups[key] = (*groups.get(key, ()), source)
+        for key, check in list(self._checks.items()):
+            if groups.get(key) != check.sources:
+                with suppress(JobLookupError):
+                    self._scheduler.remove_job(self._checks.pop(key).job)
+        for key, group in groups.items():
+            if key not in self._checks:
+                self._checks[key] = Check(group, key[1])
+                self._set(self._checks[key], 0)
+
+    def finish(self, check: Check, outcome: Outcome) -> None:
+        if check not in self._checks.values():
+            return
+        check.job, check.outcome = "", outcome
+        # One source with a wrong ref must not slow the others of its repository.
+        check.failures = check.failures + 1 if all(outcome.values()) else 0
+        wait = 0 if check.again else next_wait(check.interval, check.failures, offline=check.is_offline)
+        check.again = False
+        self._set(check, wait)
+
+    def check_now(self, names: Collection[str]) -> None:
+        for check in self._checks.values():
+            if any(source.name in names for source in check.sources):
+                self._set(check, 0)
+
+    def network_returned(self) -> None:
+        for check in self._checks.values():
+            if check.is_offline and check.due > time.time() + max(_CATCH_UP_SECONDS):
+                self._set(check, random.uniform(*_CATCH_UP_SECONDS))
+
+    def clock_jumped(self) -> None:
+        for check in self._checks.values():
+            left = check.due - time.time()
+            longest = longest_wait(check.interval, check.failures, offline=check.is_offline)
+            on_time = 0 < left <= longest and not check.is_offline
+            self._set(check, left if on_time else random.uniform(*_CATCH_UP_SECONDS))
+
+    def stop(self) -> None:
+        self._scheduler.shutdown(wait=False)
+
+    @property
+    def is_offline(self) -> bool:
+        return any(check.is_offline for check in self._checks.values())
+
+    @property
+    def next_checks(self) -> dict[str, float]:
+        return {source.name: check.due for check in self._checks.values() for source in check.sources}
+
+    @property
+    def outcomes(self) -> Outcome:
+        return {name: problem for check in self._checks.values() for name, problem in check.outcome.items()}
+
+    def _set(self, check: Check, wait: float) -> None:
+        if check.job:
+            try:
+                self._scheduler.remove_job(check.job)
+            except JobLookupError:  # It has started.
+                check.again = True
+                return
+        check.due = time.time() + wait
+        when = datetime.fromtimestamp(check.due, UTC)
+        check.job = self._scheduler.add_job(self._fetch, "date", (check,), run_date=when).id

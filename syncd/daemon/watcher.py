@@ -1,0 +1,162 @@
+"""File events, from watches that are renewed whenever they may have died."""
+
+import errno
+import logging
+import os
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from watchdog import events
+from watchdog.observers import Observer
+from watchdog.observers.api import ObservedWatch
+
+from syncd.base.files import is_within, read_bytes
+from syncd.base.problems import Problem
+from syncd.daemon.interests import Interest
+
+RETRY_SECONDS = 60
+
+# The kernel is asked for these only, so reading a file wakes no one, and writing one seldom does.
+_ENTRY_EVENTS: list[type[events.FileSystemEvent]] = [
+    *(events.FileCreatedEvent, events.FileDeletedEvent, events.FileMovedEvent),
+    *(events.DirCreatedEvent, events.DirDeletedEvent, events.DirMovedEvent),
+    events.EventsLostEvent,
+]
+_ALL_EVENTS = [*_ENTRY_EVENTS, events.FileModifiedEvent, events.FileAttribEvent]
+_LITTER = frozenset({".git", ".DS_Store", ".venv", "__pycache__", "node_modules"})
+_LIMITS = {errno.ENOSPC: "max_user_watches", errno.EMFILE: "max_user_instances"}
+
+
+class _Shape(NamedTuple):
+    device: int
+    inode: int
+    recursive: bool
+    writes: bool
+
+
+class _Handler(events.FileSystemEventHandler):
+    def __init__(self, folder: str, handle: Callable[[str, events.FileSystemEvent], None]) -> None:
+        self._folder = folder
+        self._handle = handle
+
+    def dispatch(self, event: events.FileSystemEvent) -> None:
+        self._handle(self._folder, event)
+
+
+class Watcher:
+    def __init__(self, changed: Callable[[str], None]) -> None:
+        """`changed` is called, on another thread, with each path that matters."""
+        self.problems: list[Problem] = []
+        self._changed = changed
+        self._interests: Mapping[str, Interest] = {}
+        self._watches: dict[str, tuple[_Shape, ObservedWatch]] = {}
+        self._doubtful: set[str] = set()
+        self._refused: dict[str, OSError] = {}
+        self._retry_at = 0.0
+        self._observer = Observer()
+        self._observer.start()
+        logging.getLogger("watchdog.observers.inotify").addFilter(self._on_warning)
+
+    def follow(self, interests: Mapping[str, Interest]) -> bool:
+        """Watch these folders. True if a watch is new, so that something may have happened unseen."""
+        self._interests = interests
+        shapes = _shapes(interests)
+        doubtful = {self._doubtful.pop() for _ in range(len(self._doubtful))}
+        if time.monotonic() >= self._retry_at:
+            doubtful |= self._refused.keys()
+            self._retry_at = time.monotonic() + RETRY_SECONDS
+        self._refused = {
+            folder: error for folder, error in self._refused.items() if folder in shapes.keys() - doubtful
+        }
+        for folder, (shape, watch) in list(self._watches.items()):
+            if folder in doubtful or shape != shapes.get(folder):
+                del self._watches[folder]
+                self._refused.pop(folder, None)
+                self._observer.unschedule(watch)
+        missing = [folder for folder in shapes if folder not in self._watches and folder not in self._refused]
+        missing.sort(key=lambda folder: shapes[folder].recursive)  # At the limit, trees go without.
+        for folder in missing:
+            self._start(folder, shapes[folder])
+        self.problems = [_watch_problem(*refusal) for refusal in list(self._refused.items())[:1]]
+        return any(folder not in self._refused for folder in missing)
+
+    def stop(self) -> None:
+        logging.getLogger("watchdog.observers.inotify").removeFilter(self._on_warning)
+        self._observer.stop()
+
+    def _on_event(self, folder: str, event: events.FileSystemEvent) -> None:
+        interest = self._interests.get(folder, Interest())
+        for path in map(os.fsdecode, filter(None, (event.src_path, event.dest_path))):
+            if path == folder:  # It was deleted, or events were lost.
+                self._doubtful.add(folder)
+            elif not _matters(interest, path[len(folder) :].strip("/").split("/"), event):
+                continue
+            elif interest.depth and isinstance(event, events.DirDeletedEvent) and os.path.isdir(path):
+                self._doubtful.add(folder)  # Swapped for another, which watchdog may not have followed.
+            self._changed(path)
+
+    def _start(self, folder: str, shape: _Shape) -> None:
+        handler = _Handler(folder, self._on_event)
+        kinds = _ALL_EVENTS if shape.writes else _ENTRY_EVENTS
+        for recursive in (True, False) if shape.recursive else (False,):
+            try:
+                watch = self._observer.schedule(handler, folder, recursive=recursive, event_filter=kinds)
+            except (FileNotFoundError, NotADirectoryError):
+                return
+            except OSError as error:
+                self._refused[folder] = error.with_traceback(None)
+            else:
+                self._watches[folder] = (shape, watch)
+                return
+
+    def _on_warning(self, record: logging.LogRecord) -> bool:
+        """A warning is watchdog's only sign that it left a new folder unwatched. Starting over tells why."""
+        if record.levelno >= logging.WARNING:
+            for folder, interest in self._interests.items():
+                if interest.depth:
+                    self._doubtful.add(folder)
+                    self._changed(folder)
+        return False
+
+
+def _shapes(interests: Mapping[str, Interest]) -> dict[str, _Shape]:
+    trees = [folder for folder, interest in interests.items() if interest.depth]
+    shapes = {}
+    for folder, interest in interests.items():
+        # Watches of one folder share the last one's mask, so one inside a tree must not ask for less.
+        writes = bool(interest.files) or any(is_within(folder, tree) for tree in trees)
+        if os.path.isdir(folder):
+            with suppress(OSError):
+                status = os.stat(folder)
+                shapes[folder] = _Shape(status.st_dev, status.st_ino, bool(interest.depth), writes)
+    return shapes
+
+
+def _matters(interest: Interest, names: list[str], event: events.FileSystemEvent) -> bool:
+    is_write = isinstance(event, events.FileModifiedEvent | events.FileAttribEvent)
+    if len(names) == 1 and names[0] in (interest.files if is_write else interest.names):
+        return True
+    if not _LITTER.isdisjoint(names):
+        return False
+    if len(names) == 1:
+        return interest.every_entry and (not is_write or names[0] == "SKILL.md")
+    if interest.depth == "layout":
+        return event.is_directory or names[-1] == "SKILL.md" or ".claude-plugin" in names
+    return interest.depth == "skills"
+
+
+def _watch_problem(folder: str, error: OSError) -> Problem:
+    message = f"Cannot watch {folder}: {error.strerror}. Changes there wait for the next scheduled pass."
+    setting = _LIMITS.get(error.errno or 0)
+    if not setting:
+        return Problem("watch", message, "Check that folder's permissions.")
+    try:
+        wanted = max(4 * int(read_bytes(f"/proc/sys/fs/inotify/{setting}")), 1024)
+    except (OSError, ValueError):
+        return Problem("watch-limit", message, "Raise the limit on open files.")
+    remedy = (
+        f"Raise the limit with `sudo sysctl fs.inotify.{setting}={wanted}`, and keep it in /etc/sysctl.d/."
+    )
+    return Problem("watch-limit", message, remedy)
