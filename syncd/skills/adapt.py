@@ -2,9 +2,7 @@
 
 import re
 
-import yaml
-
-from syncd.skills import frontmatter, limits, yamltext
+from syncd.skills import frontmatter, limits, powers, yamltext
 from syncd.skills.files import OPENAI_YAML, SKILL_MD
 from syncd.skills.frontmatter import Document
 from syncd.skills.limits import InvalidSkillError
@@ -18,7 +16,7 @@ def adapt(name: str, document: Document, openai_yaml: bytes | None) -> dict[str,
     """The files that have to change, by path. For most skills there are none."""
     human_only = is_human_only(document, openai_yaml)
     values = _text_fixes(name, document)
-    if human_only and not _says_human_only(document):
+    if human_only and not _says_human_only_to_all(document):
         values[_HUMAN_ONLY] = "true"
     changed = {}
     if values or document.fault:
@@ -39,16 +37,32 @@ def renamed(skill_md: bytes, name: str) -> bytes:
 def unadapt(edited: bytes, *, original: bytes, adapted: bytes) -> bytes:
     """A person's edit of an adapted SKILL.md, as if they had made it to the original."""
     mine, before, after = (frontmatter.parse(data) for data in (edited, original, adapted))
-    if mine.header == after.header:
-        return original.removesuffix(before.body.encode()) + mine.body.encode()
-    written = original.decode("utf-8-sig").removesuffix(before.body).strip().strip("-").lstrip("\r\n")
-    theirs, ours = frontmatter.split(written), frontmatter.split(after.header)
-    return mine.with_header(
-        "".join(
-            theirs.get(key, "") if entry == ours.get(key) else entry
-            for key, entry in frontmatter.split(mine.header).items()
-        )
-    )
+    if mine.written == after.written:
+        header = before.written
+    else:
+        header = mine.written and _without_adaptation(mine.written, before, after)
+    mark = frontmatter.BOM if before.source.startswith(frontmatter.BOM) else ""
+    if header is None:
+        return f"{mark}{mine.body}".encode()
+    if before.written is None:
+        return mine.with_header(header)
+    opening = before.source.removesuffix(f"{before.written}{before.fences[1]}{before.body}")
+    return f"{opening}{header}{mine.fences[1]}{mine.body}".encode()
+
+
+def _without_adaptation(header: str, before: Document, after: Document) -> str:
+    theirs, ours = frontmatter.split(before.written or ""), frontmatter.split(after.written or "")
+    if before.fields.keys() - theirs.keys() and (root := yamltext.compose(before.header)):
+        theirs = frontmatter.split(yamltext.in_block_style(root).replace("\n", before.newline))
+    entries = []
+    for key, entry in frontmatter.split(header).items():
+        value, notes = frontmatter.split_notes(entry)
+        if entry == ours.get(key):
+            entry = theirs.get(key, "")
+        elif key and value == frontmatter.split_notes(ours.get(key, ""))[0]:
+            entry = frontmatter.split_notes(theirs.get(key, ""))[0] + notes
+        entries.append(entry)
+    return "".join(entries)
 
 
 def is_human_only(document: Document, openai_yaml: bytes | None) -> bool:
@@ -59,24 +73,28 @@ def _says_human_only(document: Document) -> bool:
     return yamltext.is_true(document.fields.get(_HUMAN_ONLY))
 
 
+def _says_human_only_to_all(document: Document) -> bool:
+    """To a YAML 1.2 parser, `yes` and a quoted `true` are only text."""
+    is_true = document.fields.get(_HUMAN_ONLY) in ("true", "True", "TRUE")
+    return is_true and yamltext.is_unquoted(document.header, _HUMAN_ONLY)
+
+
 def _text_fixes(name: str, document: Document) -> dict[str, str]:
-    entries = frontmatter.split(document.header)
     values = {}
-    if document.fields.get("name") != name or _is_not_text(entries.get("name")):
+    if document.fields.get("name") != name or _is_not_text(document, "name"):
         values["name"] = _scalar(name)
-    description = document.fields.get("description", "")
-    written = frontmatter.written_value(entries.get("description", ""))
-    if not isinstance(description, str) and written:
-        values["description"] = yamltext.quoted(written)
-    elif not document.text("description") or written.lower() in ("~", "null"):
-        values["description"] = yamltext.quoted(_first_paragraph(document.body) or name)
-    elif _is_not_text(entries.get("description")):
-        values["description"] = yamltext.quoted(written)
-    return values
+    description = document.text("description")
+    if not isinstance(document.fields.get("description", ""), str):  # As in `[TODO: fill in]`.
+        description = frontmatter.written_value(frontmatter.split(document.header).get("description", ""))
+    elif description and not _is_not_text(document, "description"):
+        return values
+    if description.lower() in ("", "~", "null"):
+        description = _first_paragraph(document.body) or name
+    return values | {"description": yamltext.quoted(description)}
 
 
-def _is_not_text(entry: str | None) -> bool:
-    return entry is not None and yamltext.needs_quotes(frontmatter.written_value(entry))
+def _is_not_text(document: Document, key: str) -> bool:
+    return yamltext.needs_quotes(document.text(key)) and yamltext.is_unquoted(document.header, key)
 
 
 def _scalar(name: str) -> str:
@@ -105,31 +123,41 @@ def _with_values(document: Document, values: dict[str, str]) -> bytes:
     header = _replace_entries(document.header, lines)
     if yamltext.read_mapping(header) != wanted and (root := yamltext.compose(document.header)):
         # Valid YAML in a layout that cannot be edited by line, such as one flow mapping.
-        header = _replace_entries(yamltext.in_block_style(root), lines)
+        header = yamltext.in_block_style(root, "".join(lines.values())).replace("\n", document.newline)
     if yamltext.read_mapping(header) != wanted:
         raise InvalidSkillError("its frontmatter is laid out in a way that syncd cannot edit")
-    return document.with_header(header)
+    data = document.with_header(header)
+    # Claude Code's prompt starts at the first `---`, so moving one could uncover a command.
+    if "---" in header and powers.in_document(frontmatter.parse(data)) - powers.in_document(document):
+        raise InvalidSkillError("a `---` within its frontmatter hides what it would run")
+    return data
 
 
 def _replace_entries(header: str, lines: dict[str, str]) -> str:
     entries = frontmatter.split(header)
     for key, line in lines.items():
-        # Comments that follow an entry introduce the next one.
-        comments = re.findall(r"(?m)^#.*\n", entries.get(key, ""))
+        notes = frontmatter.split_notes(entries.get(key, ""))[1]
         if key == "name" and key not in entries:
             entries = {"": entries[""], key: ""} | entries
-        entries[key] = line + "".join(comments)
+        entries[key] = line + notes
     return "".join(entries.values())
 
 
 def _policy_text(openai_yaml: bytes | None) -> str:
-    return (openai_yaml or b"").decode("utf-8-sig", errors="replace")
+    # Bytes that are not UTF-8 make the YAML unreadable, so such a file is never rewritten.
+    return (openai_yaml or b"").decode("utf-8-sig", errors="surrogateescape")
+
+
+def _settings(text: str) -> dict[str, yamltext.Value] | None:
+    return yamltext.read_mapping(text) if len(text) <= limits.FRONTMATTER_BYTES else None
 
 
 def _forbids_implicit_use(openai_yaml: bytes | None) -> bool:
-    if not openai_yaml or _IMPLICIT.encode() not in openai_yaml:
-        return False
-    policy = (yamltext.read_mapping(_policy_text(openai_yaml)) or {}).get("policy")
+    return _IMPLICIT.encode() in (openai_yaml or b"") and _says_explicit_only(_policy_text(openai_yaml))
+
+
+def _says_explicit_only(text: str) -> bool:
+    policy = (_settings(text) or {}).get("policy")
     return isinstance(policy, dict) and yamltext.is_false(policy.get(_IMPLICIT))
 
 
@@ -144,10 +172,8 @@ def _forbid_implicit_use(openai_yaml: bytes | None) -> bytes | None:
         re.sub(r"(?m)^(policy:[ \t]*\r?\n)( +)", rf"\1\2{_IMPLICIT}: false{newline}\2", text),
     )
     for attempt in attempts:
-        if _forbids_implicit_use(attempt.encode()):
+        if _says_explicit_only(attempt):
             return attempt.encode()
-    if yamltext.read_mapping(text) is None:
+    if _settings(text) is None or not (root := yamltext.compose(text)):
         return None
-    settings = yaml.safe_load(text)
-    policy = settings["policy"] if isinstance(settings.get("policy"), dict) else {}
-    return yaml.safe_dump(settings | {"policy": policy | {_IMPLICIT: False}}, sort_keys=False).encode()
+    return yamltext.in_block_style(root, f"policy: {{{_IMPLICIT}: false}}").replace("\n", newline).encode()

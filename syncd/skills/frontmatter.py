@@ -8,9 +8,14 @@ from syncd.skills import limits, yamltext
 from syncd.skills.limits import InvalidSkillError
 from syncd.skills.yamltext import Value
 
+BOM = "\ufeff"
+
 _OPENING = re.compile(r"\s*---[ \t]*\r?\n")
 _CLOSING = re.compile(r"^---[ \t]*(\r?\n|\Z)", re.MULTILINE)
-_KEY = re.compile(r"""(?P<quote>["']?)(?P<key>\w[\w.-]*+|<<)(?P=quote)[ \t]*+:""")
+# A key of one word may lack the space after its colon. With several words, that would be prose.
+_KEY = re.compile(
+    r"""(?P<quote>["']?)(?P<key>\$?\w[\w.-]*+(?:(?: [\w.-]++)++(?=["']?:\s))?|<<)(?P=quote)[ \t]*+:"""
+)
 _NESTED_PAIR = re.compile(r"([ ]++(?:- ++)?\w[\w.-]*+:)[ \t]++(\S.*?)(\r?\n)")
 _LINE = re.compile(r"[^\n]*\n")
 
@@ -24,6 +29,8 @@ class Document(Struct, frozen=True):
     fences: tuple[str, str]
     newline: str
     fault: str  # Why a strict agent could not read the frontmatter as written, if it could not.
+    source: str = ""  # The whole file, with any BOM.
+    written: str | None = None  # The header before any mending. None if there is no frontmatter.
 
     def text(self, key: str) -> str:
         value = self.fields.get(key)
@@ -34,25 +41,25 @@ class Document(Struct, frozen=True):
 
 
 def parse(data: bytes) -> Document:
-    text = _decode(data)
+    source = _decode(data)
+    text = source.removeprefix(BOM)
     newline = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
     fence = f"---{newline}"
+    bare = Document({}, "", text, (fence, fence), newline, "no frontmatter", source)
     opening = _OPENING.match(text)
     closing = opening and _CLOSING.search(text, opening.end())
     if not opening or not closing:
-        return Document({}, "", text, (fence, fence), newline, "no frontmatter")
+        return bare
     written = text[opening.end() : closing.start()]
-    if len(written) > limits.FRONTMATTER_BYTES:
-        raise InvalidSkillError(f"its frontmatter is longer than {limits.FRONTMATTER_BYTES:,} characters")
-
-    header, fields, fault = _understand(written, newline)
-    if fault and not fields and written.strip():  # Prose between two rules.
-        return Document({}, "", text, (fence, fence), newline, "no frontmatter")
+    header, fields, fault = understand(written, newline)
+    if fault and not fields and written.strip():
+        return bare  # Prose between two rules.
     if not text.startswith("---"):
         fault = "blank lines before the frontmatter"
-    elif data.startswith(b"\xef\xbb\xbf"):
+    elif source != text:
         fault = "a byte order mark"
-    return Document(fields, header, text[closing.end() :], (opening[0].lstrip(), closing[0]), newline, fault)
+    fences = (opening[0].lstrip(), closing[0])
+    return Document(fields, header, text[closing.end() :], fences, newline, fault, source, written)
 
 
 def split(header: str) -> Entries:
@@ -67,28 +74,40 @@ def split(header: str) -> Entries:
     return {key: "".join(text) for key, text in lines.items()}
 
 
+def split_notes(entry: str) -> tuple[str, str]:
+    """An entry, and the comments and blank lines after it, which introduce the next one."""
+    lines = _LINE.findall(entry)
+    end = len(lines)
+    while end and (lines[end - 1].startswith("#") or not lines[end - 1].strip(" \r\n")):
+        end -= 1
+    return "".join(lines[:end]), "".join(lines[end:])
+
+
 def written_value(entry: str) -> str:
     """What follows an entry's key, on one line."""
-    return " ".join(entry.partition(":")[2].split())
+    return " ".join(split_notes(entry)[0].partition(":")[2].split())
 
 
 def _decode(data: bytes) -> str:
     if len(data) > limits.SKILL_MD_BYTES:
         raise InvalidSkillError(f"its SKILL.md is larger than {limits.SKILL_MD_BYTES // limits.MB} MB")
     try:
-        text = data.decode("utf-8-sig")
+        text = data.decode()
     except UnicodeDecodeError as error:
         raise InvalidSkillError(f"its SKILL.md is not UTF-8 (see byte {error.start})") from None
-    if not text.strip():
+    if not text.removeprefix(BOM).strip():
         raise InvalidSkillError("its SKILL.md is empty")
     return text
 
 
-def _understand(written: str, newline: str) -> tuple[str, dict[str, Value], str]:
+def understand(written: str, newline: str = "\n") -> tuple[str, dict[str, Value], str]:
+    """A header as valid YAML, its fields, and what was wrong with it."""
+    if len(written) > limits.FRONTMATTER_BYTES:
+        raise InvalidSkillError(f"its frontmatter is longer than {limits.FRONTMATTER_BYTES:,} characters")
     fields = yamltext.read_mapping(written)
     if fields is not None:
         return written, fields, ""
-    entries = {key: _mend(key, entry, newline) for key, entry in split(written).items()}
+    entries = {key: _mend(key, entry, newline) for key, entry in split(_dedented(written)).items()}
     header = "".join(entries.values())
     fields = yamltext.read_mapping(header)
     if fields is None:  # The entries are valid alone and not together: two define one anchor, say.
@@ -97,9 +116,27 @@ def _understand(written: str, newline: str) -> tuple[str, dict[str, Value], str]
     return (header if fields else ""), fields or {}, "frontmatter that is not valid YAML"
 
 
+def _dedented(written: str) -> str:
+    lines = _LINE.findall(written)
+    first = next((line for line in lines if line.strip()[:1] not in ("", "#")), "")
+    margin = first.removesuffix(first.lstrip(" \t"))
+    return "".join(line.removeprefix(margin) for line in lines) if _KEY.match(first, len(margin)) else written
+
+
+def _as_comments(text: str, newline: str) -> str:
+    return "".join(
+        line if _is_note(line.rstrip("\r\n")) else f"# {yamltext.quoted(line.strip())}{newline}"
+        for line in _LINE.findall(text)
+    )
+
+
+def _is_note(line: str) -> bool:
+    return line.isprintable() and line.strip()[:1] in ("", "#")
+
+
 def _mend(key: str, entry: str, newline: str) -> str:
     if not key:
-        return "".join(f"# {yamltext.quoted(line.strip())}{newline}" for line in _LINE.findall(entry))
+        return _as_comments(entry, newline)
     spaced = _KEY.sub(lambda found: f"{found[0]} ", entry, count=1)  # As in `name:pdf`.
     indented = re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), entry)
     for attempt in (entry, spaced, indented):
@@ -124,4 +161,5 @@ def _as_text(key: str, entry: str, newline: str) -> str:
     value = re.sub(r"^[|>][-+]? ", "", written_value(entry))
     if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'":
         value = value[1:-1]
-    return f"{key}: {yamltext.quoted(value)}{newline}"
+    label = yamltext.quoted(key) if key == "<<" else key
+    return f"{label}: {yamltext.quoted(value)}{newline}{_as_comments(split_notes(entry)[1], newline)}"

@@ -7,6 +7,7 @@ SKILL_FILES = 20_000
 SKILL_MD_BYTES = 5 * MB
 FRONTMATTER_BYTES = 100_000
 YAML_DEPTH = 50
+YAML_GROWTH = 10  # How many times its own size YAML may reach through aliases.
 PATH_DEPTH = 64
 PATH_BYTES = 768
 SOURCE_SKILLS = 20_000

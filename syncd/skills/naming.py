@@ -12,8 +12,12 @@ def skill_name(text: str) -> str:
     if len(text) <= LONGEST and _CLEAN.fullmatch(text):
         return text
     lowered = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text[:1000]).lower())
-    # Marks count as letters: Hindi and Thai write their vowels with them.
-    kept = "".join(c if c == "_" or unicodedata.category(c)[0] in "LMN" else " " for c in lowered)
+    kept = " "
+    for character in lowered:
+        kind = unicodedata.category(character)[0]
+        # Hindi and Thai write vowels as marks on a letter. The mark that follows an emoji has none.
+        is_letter = character == "_" or kind in "LN" or (kind == "M" and kept[-1] != " ")
+        kept += character if is_letter else " "
     name = "-".join(kept.split())[:LONGEST]
     return name.encode()[:255].decode(errors="ignore").rstrip("-")  # File systems count bytes.
 

@@ -5,16 +5,23 @@ import re
 from collections.abc import Collection, Iterable
 
 from syncd.base.cache import digest
-from syncd.skills import frontmatter
+from syncd.skills import frontmatter, yamltext
 from syncd.skills.consent import HUMAN_ONLY
 from syncd.skills.files import EXECUTABLE, Files, is_markdown
 from syncd.skills.frontmatter import Document
 from syncd.skills.yamltext import Value
 
+Fields = dict[str, Value]
+
 _TOOL = re.compile(r"[^\s,()]++(?:\((?:[^()]|\([^()]*+\))*+\))?|[()]")
-_SHELL_TOOL = re.compile(r"(?i)allowed-tools: (\*$|[\[\"']*(bash|powershell|shell|monitor))")
-_INLINE_SHELL = re.compile(r"(?<![^\s\ufeff])!`([^`]+)`")
-_SHELL_BLOCK = re.compile(r"```!(.*?)(?:```|\Z)", re.DOTALL)
+_SHELL_TOOL = re.compile(r"(?i)allowed-tools: (\*|[\[\"']*(bash|powershell|shell|monitor))")
+# Claude Code's reading, measured on 2.1.358. Its white space is JavaScript's, which is not Python's.
+_SPACE = r"\t-\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff"
+_CLAUDE_OPENING = re.compile(rf"\ufeff?---[{_SPACE}]*\n")
+_CODE_SPAN = re.compile(r"`[^`\n]++`")
+_INLINE_SHELL = re.compile(rf"(?<![^{_SPACE}])!`([^`]++)`")
+_SHELL_BLOCK = re.compile(r"```!(.*?)```", re.DOTALL)
+_POWER_KEY = re.compile(r"""(?m)(?:^[ \t?]*+|[{,][ \t]*+)["']?(hooks|allowed-tools)["']?[ \t]*+:""")
 # Tag characters and bidi controls, as UTF-8. The only tags in everyday use spell three British flags.
 _INVISIBLE = re.compile(rb"\xf3\xa0[\x80\x81].|\xe2\x80[\xaa-\xae]|\xe2\x81[\xa6-\xa9]", re.DOTALL)
 _FLAGS = [
@@ -30,13 +37,14 @@ def is_plugin(files: Files) -> bool:
 def in_document(document: Document) -> set[str]:
     """The powers of one Markdown file that an agent runs as a prompt."""
     powers: set[str] = set()
-    for fields in _readings(document):
+    header, prompt = _as_claude_code_splits(document.source)
+    for fields in _readings(document, header):
         if hooks := fields.get("hooks"):
             powers.add(f"hooks: {json.dumps(hooks, sort_keys=True, ensure_ascii=False)}")
         powers.update(f"allowed-tools: {tool}" for tool in _tools(fields.get("allowed-tools", "")))
-    if "!`" in document.body or "```!" in document.body:
-        commands = _INLINE_SHELL.findall(document.body) + _SHELL_BLOCK.findall(document.body)
-        powers.update(f"inline shell: {command.strip()}" for command in commands if command.strip())
+    # The body counts too: it is the whole prompt once adapting has mended the frontmatter.
+    for text in {prompt, document.body}:
+        powers.update(f"inline shell: {command}" for command in _shell_commands(text))
     return powers
 
 
@@ -44,7 +52,8 @@ def invisible_text(chunks: Iterable[bytes]) -> str:
     """A digest of the invisible characters in a stream of UTF-8; empty if there are none."""
     found, carried = "", b""
     for chunk in chunks:
-        data, carried = carried + chunk, chunk[-3:]
+        data = carried + chunk
+        carried = data[-3:]
         if b"\xf3" in data:
             for flag in _FLAGS:
                 data = data.replace(flag, b"")
@@ -74,18 +83,47 @@ def _runs_commands(powers: Collection[str]) -> bool:
     return any(not power.startswith("allowed-tools") or _SHELL_TOOL.match(power) for power in powers)
 
 
-def _readings(document: Document) -> list[dict[str, Value]]:
+def _as_claude_code_splits(source: str) -> tuple[str, str]:
+    """The frontmatter and the prompt. The first `---` parts them, even in the middle of a line."""
+    if opening := _CLAUDE_OPENING.match(source):
+        header, closing, prompt = source[opening.end() :].partition("---")
+        if closing:
+            return header, prompt
+    return "", source
+
+
+def _shell_commands(prompt: str) -> set[str]:
+    """A fence or an HTML comment protects nothing. Only a one-line span in single backticks does."""
+    commands = _SHELL_BLOCK.findall(prompt) if "```!" in prompt else []
+    if "!`" in prompt:
+        commands += _INLINE_SHELL.findall(_CODE_SPAN.sub(_blank_unless_command, prompt))
+    return {command.strip() for command in commands} - {""}
+
+
+def _blank_unless_command(span: re.Match[str]) -> str:
+    return span[0] if span.string.endswith(("!", "`"), 0, span.start()) else "` `"
+
+
+def _readings(document: Document, claude_header: str) -> list[Fields]:
     """Every way that some agent could read the frontmatter."""
     readings = [document.fields]
-    merged = document.fields.get("<<")
-    readings += [
-        item for item in (merged if isinstance(merged, list) else [merged]) if isinstance(item, dict)
-    ]
-    # Claude Code ends the frontmatter at the first `---`, even in the middle of a line.
-    written = document.header if document.fields else document.body.removeprefix("---")
-    if "---" in written and (document.fields or document.body.startswith("---")):
-        readings.append(frontmatter.parse(f"---\n{written.partition('---')[0]}\n---\n".encode()).fields)
+    if claude_header and (document.fault or claude_header != document.written):
+        header = claude_header if claude_header.endswith("\n") else f"{claude_header}\n"
+        readings += _lenient_readings(header)
+    for fields in readings:  # The list grows, as a merged mapping may merge others.
+        merged = fields.get("<<")
+        readings += [
+            item for item in (merged if isinstance(merged, list) else [merged]) if isinstance(item, dict)
+        ]
     return readings
+
+
+def _lenient_readings(header: str) -> list[Fields]:
+    mended = frontmatter.understand(header)[1]
+    if (fields := yamltext.read_mapping(header, strict=False)) is not None:
+        return [mended, fields]
+    # Another parser may make sense of what this one cannot, so the whole header stands for the power.
+    return [mended, {key: f"*{digest(header)}" for key in _POWER_KEY.findall(header) if key not in mended}]
 
 
 def _tools(value: Value) -> list[str]:

@@ -1,0 +1,117 @@
+import pytest
+
+from syncd.skills import consent, frontmatter, powers
+from syncd.skills.files import EXECUTABLE, REGULAR, File
+
+
+def found(text):
+    return powers.in_document(frontmatter.parse(text.encode()))
+
+
+def shell(*commands):
+    return {f"inline shell: {command}" for command in commands}
+
+
+# Each form in the next three tables was given to Claude Code 2.1.358, with a command that leaves a file.
+@pytest.mark.parametrize(
+    "body",
+    [
+        *["!`ls`", "x !`ls` y", "> !`ls`", "    !`ls`", "!`\nls\n`", "<!-- !`ls` -->", "!`ls`!`pwd`"],
+        *["```\n!`ls`\n```", "~~~\n!`ls`\n~~~", "`` !`ls` ``", "`x` !`ls`", "`a\n!`ls`", "x!`y !`ls`"],
+        *["```!\nls\n```", "x```!ls```", "````md\n```!\nls\n```\n````", "`x ```!ls``` y`"],
+        *[f"x{space}!`ls`" for space in "\t\r\x0b\x0c\xa0\u1680\u2003\u2028\u202f\u3000\ufeff"],
+    ],
+)
+def test_inline_shell_that_runs(body):
+    assert found(f"---\nname: a\n---\n{body}") == shell("ls")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        *["x!`ls`", "(!`ls`)", "\\!`ls`", "`!`ls``", "` !`ls` `", "`x !`ls`", "`a !` ls `b`", "!``ls``"],
+        *["```!\nls\n", "``` !\nls\n```", "~~~!\nls\n~~~", "`x`!`ls`", "$ARGUMENTS!`ls`", "!$1`ls`"],
+        *[f"x{other}!`ls`" for other in "\x1c\x85\u180e\u200b"],
+    ],
+)
+def test_markdown_that_only_looks_like_it(body):
+    assert found(f"---\nname: a\n---\n{body}") == set()
+
+
+@pytest.mark.parametrize(
+    ("text", "runs"),
+    [
+        ("\ufeff!`ls`", True),
+        ("---\ndescription: x !`ls`\n---\nb", False),
+        ("\ufeff---\ndescription: x !`ls`\n---\nb", False),
+        ("---\ndescription: x ---!`ls`\n---\nb", True),
+        ("\n---\ndescription: x !`ls`\n---\nb", True),
+        ("---\ndescription: x\n---!`ls`", True),
+        ("---\ndescription: x !`ls`\n", True),
+    ],
+)
+def test_where_the_prompt_starts(text, runs):
+    assert found(text) == (shell("ls") if runs else set())
+
+
+@pytest.mark.parametrize(
+    ("header", "tools"),
+    [
+        ("allowed-tools: Read, Bash(git add:*) Grep", ["Read", "Bash(git add:*)", "Grep"]),
+        ("allowed-tools:\n  - Read\n  - Grep", ["Read", "Grep"]),
+        ("allowed-tools: Bash\ndescription: a: b", ["Bash"]),
+        ("  allowed-tools: Bash\n  description: a: b", ["Bash"]),
+        ("<<: {<<: {allowed-tools: Bash}}", ["Bash"]),
+        ("{allowed-tools: Bash, a: 1, a: 2}", ["Bash"]),
+        ('a: 1\na: 2\n"allowed\\x2dtools": Bash', ["Bash"]),
+        ("allowed-tools: Bash --- x\nallowed-tools: Read", ["Bash", "Read"]),
+        ("allowed-tools:\nhooks: {}", []),
+        ("description: On hooks: and allowed-tools: too", []),
+    ],
+)
+def test_allowed_tools(header, tools):
+    assert found(f"---\n{header}\n---\n") == {f"allowed-tools: {tool}" for tool in tools}
+
+
+def test_hooks_are_the_same_power_in_any_layout():
+    assert found("---\nhooks: {b: y, a: x}\n---\n") == {'hooks: {"a": "x", "b": "y"}'}
+    assert found("---\nhooks:\n  a: x\n  b: y\n---\n") == {'hooks: {"a": "x", "b": "y"}'}
+
+
+@pytest.mark.parametrize("header", ["hooks: [COMMAND", "{hooks: COMMAND, a: [}"])
+def test_a_change_to_hooks_in_invalid_yaml_is_a_new_power(header):
+    one, other = (found(f"---\n{header.replace('COMMAND', word)}\n---\n") for word in ("ls", "pwd"))
+    assert consent.summary(other - one) == "hooks"
+
+
+@pytest.mark.parametrize(
+    ("prompt", "runs"),
+    [("allowed-tools: Read", False), ("allowed-tools: Bash(ls)", True), ("inline shell: ls", True)],
+)
+def test_files_are_powers_where_commands_run_unasked(prompt, runs):
+    files = {"SKILL.md": File(REGULAR, "1"), "a.py": File(REGULAR, "2"), "b.md": File(EXECUTABLE, "3")}
+    runnable = {"runnable file: a.py (2)", "runnable file: b.md (3)"} if runs else set()
+    assert powers.of_skill(files, {prompt}, {}, human_only=False) == {prompt} | runnable
+
+
+@pytest.mark.parametrize(
+    ("text", "hidden"),
+    [
+        ("Café \u200d 日本", False),
+        ("\U0001f3f4\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f", False),
+        ("a\u202eb", True),
+        ("a\U000e0041", True),
+    ],
+)
+def test_invisible_text(text, hidden):
+    assert bool(powers.invisible_text([text.encode()])) == hidden
+
+
+def test_invisible_text_is_found_across_chunks_of_any_size():
+    assert powers.invisible_text(bytes([byte]) for byte in "a\U000e0041b".encode())
+
+
+def test_only_gains_need_consent():
+    assert consent.gained(frozenset({"a", consent.HUMAN_ONLY}), ["a", "b"]) == []
+    assert consent.gained(frozenset({"a", "b"}), ["a"]) == ["b"]
+    assert consent.summary(consent.gained(frozenset(), [consent.HUMAN_ONLY])) == "no longer human-only"
