@@ -7,10 +7,11 @@ from urllib.parse import SplitResult, unquote, urlsplit
 from msgspec import Struct
 
 from syncd.base.problems import UsageError
-from syncd.base.text import redact
+from syncd.base.text import one_line, redact
 
 PROTOCOLS = ("https", "http", "ssh", "git", "file")
 _DEFAULT_PORTS = {"https": 443, "http": 80, "ssh": 22, "git": 9418}
+_FORGES = ("github.com", "gitlab.com")
 _SHORTHAND = re.compile(r"[A-Za-z0-9][\w-]*/[\w.-]+", re.ASCII)
 _HOST_AND_PATH = re.compile(r"(?:[a-z0-9][a-z0-9-]*\.)+[a-z]{2,}/[^:]+", re.IGNORECASE)
 _SCP = re.compile(r"(?:(?P<user>[^@/:\s]+)@)?(?P<host>\[[0-9a-fA-F:]+\]|[\w.-]+):(?P<path>[^:].*)")
@@ -32,13 +33,15 @@ class Address(Struct, frozen=True):
 
     @property
     def has_credentials(self) -> bool:
-        return self.url.startswith("http") and redact(self.url) != self.url
+        if self.url.startswith("ssh://"):  # An SSH user name is no secret.
+            return urlsplit(self.url).password is not None
+        return self.url.startswith(("http://", "https://")) and redact(self.url) != self.url
 
 
 def parse_address(text: str) -> Address:
     text = text.strip()
     if len(text) > 2000 or not text.isprintable():
-        raise _refusal(text[:100], "it is too long or holds control characters")
+        raise _refusal(text, "it is too long or holds control characters")
     if text.startswith("-"):
         raise _refusal(text, "git would take it for an option")
     if re.match(r"[\w+.-]*::", text):
@@ -53,8 +56,11 @@ def parse_address(text: str) -> Address:
         return _from_url(f"https://{text}")
     scp = _SCP.fullmatch(text)
     if not scp or scp["host"].startswith("-") or scp["path"].startswith("-") or "@" in scp["path"]:
-        raise _refusal(re.sub(r"\S+@", "***@", text), "it is neither owner/repo nor a git URL")
-    return Address(text, _identity(scp["user"], scp["host"].strip("[]"), None, scp["path"]))
+        raise _refusal(text, "it is neither owner/repo nor a git URL")
+    # In a person's own SSH account, `host:x` lies in the home folder and `host:/x` does not.
+    in_home = scp["user"] not in (None, "git") and not scp["path"].startswith(("/", "~"))
+    path = f"~/{scp['path']}" if in_home else scp["path"]
+    return Address(text, _identity(scp["user"], scp["host"].strip("[]"), None, path))
 
 
 def _from_url(text: str) -> Address:
@@ -62,7 +68,7 @@ def _from_url(text: str) -> Address:
         parts = urlsplit(text)
         port = parts.port
     except ValueError:
-        # A `/` or `#` in a password ends up here, where no pattern can tell how much to hide.
+        # A password with no host after it ends up here, where no pattern can tell what to hide.
         raise _refusal("that URL", "its host or port is malformed (percent-encode a password)") from None
     scheme = {"git+ssh": "ssh", "ssh+git": "ssh"}.get(parts.scheme, parts.scheme)
     if scheme not in PROTOCOLS:
@@ -78,7 +84,14 @@ def _from_url(text: str) -> Address:
     if not parts.path.strip("/"):
         raise _refusal(text, "it names no repository")
     path, page = _split_page(parts) if scheme.startswith("http") else (parts.path, "")
-    url = f"{scheme}://{parts.netloc}{path}" if page else f"{scheme}://{rest}".partition("#")[0]
+    if " " in parts.netloc or "@" in path or (not page and "@" in parts.query + parts.fragment):
+        # Part of a password would be taken for the host or the path, and shown as such.
+        raise _refusal(text, "it has a stray `@` or space (percent-encode a password; give a ref separately)")
+    if not page.isprintable():
+        raise _refusal(text, "it holds control characters")
+    # On these hosts a query is the browser's, as in ?tab=readme-ov-file.
+    query = f"?{parts.query}" if parts.query and not page and host.removeprefix("www.") not in _FORGES else ""
+    url = f"{scheme}://{parts.netloc}{path}{query}"
     user = parts.username if scheme == "ssh" else None
     return Address(url, _identity(user, host, None if port == _DEFAULT_PORTS[scheme] else port, path), page)
 
@@ -101,15 +114,24 @@ def _local(path: str, url: str = "") -> Address:
 def _identity(user: str | None, host: str, port: int | None, path: str) -> str:
     host = host.lower()
     path = path.strip("/").removesuffix(".git")
-    if host in ("github.com", "gitlab.com"):
-        path = path.lower()
+    if host.removeprefix("www.") in _FORGES:  # They ignore case, and have no accounts with homes.
+        return f"{host.removeprefix('www.')}{f':{port}' if port else ''}/{path.removeprefix('~/').lower()}"
     account = f"{user}@" if user and user != "git" else ""  # Each SSH account has its own home.
     return f"{account}{host}{f':{port}' if port else ''}/{path}"
+
+
+def _without_secrets(text: str) -> str:
+    """A malformed address gives no sign of where a password starts, so all before the last `@` is hidden."""
+    scheme = found[0] if (found := re.match(r"[\w+.-]{1,20}://", text)) else ""
+    login, at, rest = text.removeprefix(scheme).rpartition("@")
+    rest, mark, _ = ("?" if "?" in login else rest).partition("?")
+    shown = f"{scheme}{login if login in ('', 'git') else '***'}{at}{rest}{mark and '?***'}"
+    return one_line(shown[:100])
 
 
 def _refusal(text: str, cause: str) -> UsageError:
     return UsageError(
         "bad-address",
-        f"Cannot use {redact(text) or 'an empty address'} as a source: {cause}.",
+        f"Cannot use {_without_secrets(text) or 'an empty address'} as a source: {cause}.",
         "Give owner/repo, an HTTPS or SSH URL, or a folder that exists.",
     )

@@ -71,7 +71,9 @@ def _combine_sources(managed: dict[str, Source], personal: dict[str, Source]) ->
             sources[name] = source
         elif managed[name].repository != source.repository:
             # A name that an administrator took later must not stop the person's source.
-            sources[f"{name}.own"] = replace(source, name=f"{name}.own")
+            while name in managed or name in personal or name in sources:
+                name += ".own"
+            sources[name] = replace(source, name=name)
     return dict(sorted(sources.items(), key=lambda item: SCOPES.index(item[1].scope)))
 
 
@@ -181,7 +183,9 @@ class Checker:
         for old, new in table.rename.items():
             if not skill_name(new):
                 raise self._wrong(f"{key}.rename", new, "A name needs at least one letter or digit.")
-            rename[skill_name(old)] = rename[posixpath.normpath(old)] = skill_name(new)
+            rename[posixpath.normpath(old)] = skill_name(new)
+            if "/" not in old:  # The path a/b must not also rename a skill called a-b.
+                rename[skill_name(old)] = skill_name(new)
         include, exclude = (
             tuple(word.lower() if re.search(r"[*?\[/]", word) else skill_name(word) for word in patterns)
             for patterns in (table.include, table.exclude)
@@ -192,14 +196,15 @@ class Checker:
         copy, link = self._agents("agents.copy", choices.copy), self._agents("agents.link", choices.link)
         if both := set(copy) & set(link):
             raise self._wrong("agents.copy", min(both), "It is in `agents.link` too. Keep one of the two.")
-        disabled = zip(
-            self._agents("agents.disabled", choices.disabled), choices.disabled.values(), strict=True
-        )
+        disabled: dict[str, tuple[str, ...]] = {}
+        for word, names in choices.disabled.items():
+            [agent] = self._agents("agents.disabled", [word])
+            disabled[agent] = (*disabled.get(agent, ()), *map(skill_name, names))
         return Choices(
             self._agents("agents.exclude", choices.exclude),
             copy,
             link,
-            {agent: tuple(map(skill_name, names)) for agent, names in disabled},
+            disabled,
             {name: self._folder(f"agents.custom.{name}", path) for name, path in choices.custom.items()},
         )
 

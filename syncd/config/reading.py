@@ -8,6 +8,7 @@ import msgspec
 
 from syncd.base.files import read_bytes
 from syncd.base.problems import UsageError, did_you_mean
+from syncd.base.text import redact
 from syncd.config.model import SourceTable
 
 T = TypeVar("T", bound=msgspec.Struct)
@@ -18,7 +19,7 @@ _TYPE_WORDS |= {"object": "a table", "int": "a number", "float": "a number"}
 
 
 def config_error(path: str, cause: str, remedy: str) -> UsageError:
-    return UsageError("config", f"{path}: {cause}.", remedy)
+    return UsageError("config", f"{path}: {redact(cause)}.", remedy)
 
 
 def read_text(path: str) -> str:
