@@ -52,7 +52,7 @@ def unadapt(edited: bytes, *, original: bytes, adapted: bytes) -> bytes:
 
 def _without_adaptation(header: str, before: Document, after: Document) -> str:
     theirs, ours = frontmatter.split(before.written or ""), frontmatter.split(after.written or "")
-    if before.fields.keys() - theirs.keys() and (root := yamltext.compose(before.header)):
+    if before.fields.keys() != theirs.keys() - {""} and (root := yamltext.compose(before.header)):
         theirs = frontmatter.split(yamltext.in_block_style(root).replace("\n", before.newline))
     entries = []
     for key, entry in frontmatter.split(header).items():

@@ -105,15 +105,21 @@ def understand(written: str, newline: str = "\n") -> tuple[str, dict[str, Value]
     if len(written) > limits.FRONTMATTER_BYTES:
         raise InvalidSkillError(f"its frontmatter is longer than {limits.FRONTMATTER_BYTES:,} characters")
     fields = yamltext.read_mapping(written)
-    if fields is not None:
-        return written, fields, ""
+    header, fields = _mended(written, newline) if fields is None else (written, fields)
+    if yamltext.is_loose(header) and (root := yamltext.compose(header)):
+        header = yamltext.in_block_style(root).replace("\n", newline)
+    is_valid = header == written != ""
+    return header, fields, "" if is_valid else "frontmatter that is not valid YAML"
+
+
+def _mended(written: str, newline: str) -> tuple[str, dict[str, Value]]:
     entries = {key: _mend(key, entry, newline) for key, entry in split(_dedented(written)).items()}
     header = "".join(entries.values())
     fields = yamltext.read_mapping(header)
     if fields is None:  # The entries are valid alone and not together: two define one anchor, say.
         header = "".join(_as_text(key, entry, newline) for key, entry in entries.items() if key)
         fields = yamltext.read_mapping(header)
-    return (header if fields else ""), fields or {}, "frontmatter that is not valid YAML"
+    return (header if fields else ""), fields or {}
 
 
 def _dedented(written: str) -> str:

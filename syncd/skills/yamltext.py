@@ -11,8 +11,13 @@ from syncd.skills.limits import InvalidSkillError
 Value: TypeAlias = "str | list[Value] | dict[str, Value]"
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-_STANDARD_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map")}
+_STANDARD_TAGS = {
+    yaml.ScalarNode: "tag:yaml.org,2002:str",
+    yaml.SequenceNode: "tag:yaml.org,2002:seq",
+    yaml.MappingNode: "tag:yaml.org,2002:map",
+}
 _TOO_DEEP = f"its YAML is nested more than {limits.YAML_DEPTH} levels deep"
+_QUOTE_OR_BRACKET = re.compile(r"""["'\[{]""")
 # Plain scalars that YAML 1.1 or 1.2 reads as something other than text.
 _NOT_TEXT = re.compile(
     r"(?i)|~|=|<<|null|true|false|yes|no|on|off|[-+]?\.(inf|nan)|[-+]?\.?\d[\d_.:]*(e[-+]?\d+)?"
@@ -48,6 +53,31 @@ def is_unquoted(text: str, key: str) -> bool:
     root = compose(text)
     values = [value for name, value in (root.value if root else []) if name.value == key]
     return any(isinstance(value, yaml.ScalarNode) and not value.style for value in values)
+
+
+def is_loose(text: str) -> bool:
+    """Whether text that passed `read_mapping` takes a liberty that libyaml allows and YAML 1.2 does not."""
+    if re.search(r"\r(?!\n)|[\x85\u2028\u2029]", text):  # Only libyaml breaks a line at these.
+        return True
+    root = compose(text) if _QUOTE_OR_BRACKET.search(text) else None
+    return root is not None and _is_under_indented(root, text.split("\n"))
+
+
+def _is_under_indented(node: yaml.Node, lines: list[str]) -> bool:
+    """Quotes and brackets may run on to further lines only if those are indented."""
+    if isinstance(node, yaml.SequenceNode):
+        return any(_is_under_indented(item, lines) for item in node.value)
+    if not isinstance(node, yaml.MappingNode) or node.flow_style:
+        return False
+    for key, value in node.value:
+        if getattr(value, "flow_style", False) or getattr(value, "style", None) in ("'", '"'):
+            further = lines[key.start_mark.line + 1 : value.end_mark.line + 1]
+            margins = (line[: key.start_mark.column + 1] for line in further)
+            if any(margin.strip(" \r") not in ("", "]", "}") for margin in margins):
+                return True
+        elif _is_under_indented(value, lines):
+            return True
+    return False
 
 
 def is_true(value: "Value | None") -> bool:
@@ -87,7 +117,8 @@ def _overlaid(old: yaml.Node | None, new: yaml.Node) -> yaml.Node:
 
 def _in_blocks(node: yaml.Node) -> yaml.Node:
     if isinstance(node, yaml.ScalarNode):
-        return yaml.ScalarNode(node.tag, node.value, style='"' if node.style or "\n" in node.value else None)
+        is_bare = not node.style and node.value.isprintable()
+        return yaml.ScalarNode(node.tag, node.value, style=None if is_bare else '"')
     if isinstance(node, yaml.SequenceNode):
         return yaml.SequenceNode(node.tag, [_in_blocks(item) for item in node.value])
     return yaml.MappingNode(node.tag, [(_in_blocks(key), _in_blocks(value)) for key, value in node.value])
@@ -109,7 +140,7 @@ class _Reader:
             raise InvalidSkillError("its YAML aliases expand far beyond the size of the file")
         if depth > limits.YAML_DEPTH:
             raise InvalidSkillError(_TOO_DEEP)
-        if self._strict and node.tag not in _STANDARD_TAGS:
+        if self._strict and node.tag != _STANDARD_TAGS[type(node)]:
             raise _NotStrictError
         if isinstance(node, yaml.SequenceNode):
             return [self.read(item, depth + 1) for item in node.value]

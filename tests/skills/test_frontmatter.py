@@ -45,6 +45,7 @@ def test_without_frontmatter_all_is_body(text):
         ("a: true\nWhen to use: now\nb: [", {"a": "true", "When to use": "now", "b": "["}),
         ("  a: true\n  b: c: d", {"a": "true", "b": "c: d"}),
         ("a: !!python/name:os.system", {"a": "!!python/name:os.system"}),
+        ("a: !!str [b]", {"a": "!!str [b]"}),
         ("a: *missing", {"a": "*missing"}),
         ("<<: word", {"<<": "word"}),
     ],
