@@ -68,6 +68,7 @@ def remove_tree(path: str) -> None:
     try:
         shutil.rmtree(path)
     except PermissionError:
+        os.chmod(path, 0o700)
         for parent, folders, _ in os.walk(path):
             for folder in folders:
                 if not os.path.islink(f"{parent}/{folder}"):
