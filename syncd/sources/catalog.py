@@ -1,0 +1,67 @@
+"""A source's catalog: worked out once for each commit, and then read from the cache."""
+
+import os
+from collections.abc import Callable, Collection
+
+from syncd.base import cache
+from syncd.base.files import entries, remove_tree
+from syncd.base.problems import SyncdError
+from syncd.config.model import Source
+from syncd.sources.failures import NotFetchedError
+from syncd.sources.mirror import Mirror
+from syncd.sources.offers import Catalog
+
+Fetch = Callable[[Collection[str]], None]
+
+
+def catalog_of(source: Source, cache_folder: str, store: str, commit: str | None = None) -> Catalog:
+    """What a source offers, without the network. `commit` stands in for the fetched tip."""
+    if source.folder:
+        return _of_folder(source, cache_folder, store)
+    mirror = Mirror(cache_folder, source.repository)
+    commit = commit or mirror.tip(source.revision)
+    if commit is None or not os.path.isdir(mirror.path):
+        raise NotFetchedError
+    if found := cached(mirror, source, commit):
+        return found
+    if not mirror.find_commit(commit):
+        raise NotFetchedError
+    return build(mirror, source, commit, None)
+
+
+def cached(mirror: Mirror, source: Source, commit: str) -> Catalog | None:
+    return cache.load(f"{mirror.path}/catalogs/{commit}-{_key(source)}", Catalog)
+
+
+def build(mirror: Mirror, source: Source, commit: str, fetch: Fetch | None) -> Catalog:
+    from syncd.sources import survey  # It brings in the YAML parser.
+
+    folder, key = f"{mirror.path}/catalogs", _key(source)
+    earlier = [entry.path for entry in entries(folder) if entry.name.endswith(f"-{key}")]
+    catalog = survey.of_commit(
+        mirror, source, commit, fetch, cache.load(earlier[0], Catalog) if earlier else None
+    )
+    for path in earlier:
+        remove_tree(path)
+    if os.path.isdir(mirror.path):
+        cache.save(f"{folder}/{commit}-{key}", catalog)
+    return catalog
+
+
+def _key(source: Source) -> str:
+    return cache.digest(source.revision, source.selection)
+
+
+def _of_folder(source: Source, cache_folder: str, store: str) -> Catalog:
+    from syncd.sources import survey
+
+    path = f"{cache_folder}/folders/{cache.digest(source.folder, source.selection)}"
+    earlier = cache.load(path, Catalog)
+    try:
+        catalog = survey.of_folder(source, store, earlier)
+    except OSError as error:
+        message = f"Cannot read {error.filename}: {error.strerror}."
+        raise SyncdError("no-folder", message, "Bring the folder back, or unsubscribe from it.") from None
+    if catalog != earlier:
+        cache.save(path, catalog)
+    return catalog

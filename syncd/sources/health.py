@@ -1,0 +1,36 @@
+"""How the checks of each source have gone."""
+
+import time
+
+from msgspec import Struct
+
+from syncd.base import cache
+from syncd.base.problems import Problem
+from syncd.config.model import Source
+
+
+class Health(Struct, frozen=True):
+    """Times are in seconds since the epoch, and 0 for never."""
+
+    checked: float = 0
+    succeeded: float = 0
+    failing_since: float = 0
+    failures: int = 0  # In a row.
+    error: Problem | None = None
+
+
+def health_of(state_folder: str, source: Source) -> Health:
+    return cache.load(_path(state_folder, source), Health) or Health()
+
+
+def record_check(state_folder: str, source: Source, error: Problem | None) -> None:
+    now = time.time()
+    health = Health(now, now)
+    if error:
+        before = health_of(state_folder, source)
+        health = Health(now, before.succeeded, before.failing_since or now, before.failures + 1, error)
+    cache.save(_path(state_folder, source), health)
+
+
+def _path(state_folder: str, source: Source) -> str:
+    return f"{state_folder}/health/{cache.digest(source.name, source.repository)}"

@@ -1,0 +1,40 @@
+"""What a source has to offer at one commit."""
+
+from msgspec import Struct
+
+from syncd.base.problems import Problem
+from syncd.skills.files import File, Files
+
+
+class Head(Struct, frozen=True, gc=False):
+    """What discovery needs from a SKILL.md."""
+
+    name: str = ""
+    summary: str = ""
+    internal: bool = False
+    fault: str = ""
+
+
+class Offer(Struct, frozen=True):
+    """One skill, as it would be installed."""
+
+    name: str
+    path: str  # In the repository.
+    summary: str = ""
+    files: Files = {}  # After adapting. Empty for a skill in a local folder, which is linked.
+    originals: dict[str, File | None] = {}  # What adapting replaced, by path. None where it added a file.
+    rewritten: dict[str, bytes] = {}  # What adapting wrote, by blob. Git does not have these.
+    size: int = 0
+    powers: frozenset[str] = frozenset()
+    fault: str = ""  # Why it cannot be installed, if it cannot.
+    doubtful: bool = False  # Its name is unreadable, so it counts only where it is installed already.
+    notes: tuple[Problem, ...] = ()
+    key: str = ""  # Stands for everything that it was worked out from.
+
+
+class Catalog(Struct, frozen=True):
+    commit: str
+    offers: list[Offer]
+    passed_over: dict[str, str]  # The names of the skills that the selection leaves out, by path.
+    problems: list[Problem]
+    heads: dict[str, Head]

@@ -1,0 +1,60 @@
+"""Working out a catalog from a commit or a folder, reusing whatever an earlier one knew."""
+
+import os
+from collections.abc import Callable, Collection
+
+from syncd.base.problems import Problem
+from syncd.base.text import one_line, printable, some
+from syncd.config.model import Source
+from syncd.skills.files import SUBMODULE
+from syncd.sources.discovery import Discovery, discover
+from syncd.sources.examine import examine
+from syncd.sources.mirror import Mirror
+from syncd.sources.offers import Catalog, Offer
+from syncd.sources.tree import Commit, LocalFolder
+
+
+def of_commit(
+    mirror: Mirror,
+    source: Source,
+    commit: str,
+    fetch: Callable[[Collection[str]], None] | None,
+    earlier: Catalog | None,
+) -> Catalog:
+    assert source.address
+    tree = Commit(mirror.path, commit, fetch)
+    found = discover(tree, source.selection, source.address.name, earlier.heads if earlier else {})
+    known = {offer.key: offer for offer in earlier.offers if offer.key} if earlier else {}
+    offers = examine(tree, _outlines(found, source), known, verbatim=source.selection.verbatim)
+    problems = found.problems
+    if submodules := [
+        path for path in tree.under(source.selection.path) if tree.files[path].mode == SUBMODULE
+    ]:
+        message = f"Submodules were not searched for skills: {one_line(some(submodules))}."
+        problems = [*problems, Problem("submodule", message, "Subscribe to their own repositories.", "note")]
+    return Catalog(commit, offers, _passed_over(found), problems, found.heads)
+
+
+def of_folder(source: Source, store: str, earlier: Catalog | None) -> Catalog:
+    tree = LocalFolder(source.folder, store)
+    found = discover(
+        tree, source.selection, os.path.basename(source.folder), earlier.heads if earlier else {}
+    )
+    return Catalog("", _outlines(found, source), _passed_over(found), found.problems, found.heads)
+
+
+def _outlines(found: Discovery, source: Source) -> list[Offer]:
+    offers = []
+    for skill in found.skills:
+        name, path, fault = source.selection.name_for(skill.name, skill.path), skill.path, skill.head.fault
+        if not name:
+            name, fault = "unnamed", "neither its frontmatter nor its folder gives it a name"
+        if printable(path) != path:
+            path, fault = printable(path), "the name of its folder holds control characters or is not UTF-8"
+        if skill.selected or skill.head.fault:
+            offers.append(Offer(name, path, skill.head.summary, fault=fault, doubtful=not skill.selected))
+    return offers
+
+
+def _passed_over(found: Discovery) -> dict[str, str]:
+    return {printable(skill.path): skill.name for skill in found.skills if not skill.selected}
