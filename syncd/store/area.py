@@ -1,0 +1,79 @@
+"""A folder of live skills, and the work area that serves it.
+
+`staging` holds only what may be thrown away. `parked` holds only whole skills that are not live, each
+known by its receipt. A skill goes from one state to the next in a single rename, so whatever a crash
+leaves behind is a state that the next pass handles like any other.
+"""
+
+import os
+from contextlib import suppress
+
+from syncd.base.cache import digest
+from syncd.base.files import entries, remove_tree
+from syncd.store import swap
+
+
+class Area:
+    def __init__(self, live: str, work: str) -> None:
+        self.live = live
+        self.work = work
+        self.staging = f"{work}/staging"
+        self.parked = f"{work}/parked"
+        self.limited = f"{work}/limited"  # Live for the agents that have a link to it.
+        self.folders = f"{work}/folders"  # A link to each local source.
+
+    def for_copies(self, folder: str) -> "Area":
+        """The area of an agent's folder. A rename cannot cross file systems, so it may need its own."""
+        if _device(folder) == _device(self.work):
+            return Area(folder, f"{self.work}/copies/{digest(folder)}")
+        return Area(folder, f"{os.path.dirname(folder)}/.syncd")
+
+    def parked_paths(self) -> list[str]:
+        return [entry.path for slot in entries(self.parked) for entry in entries(slot.path)]
+
+    def new_slot(self, within: str) -> str:
+        slot = f"{within}/{os.urandom(6).hex()}"
+        os.makedirs(slot)
+        return slot
+
+    def park(self, path: str) -> str:
+        """Take an entry out of use, whole, and give its new path."""
+        slot, _, name = path.rpartition("/")
+        if os.path.dirname(slot) == self.parked:
+            return path
+        parked = f"{self.new_slot(self.parked)}/{name}"
+        os.rename(path, parked)
+        return parked
+
+    def exchange(self, live: str, incoming: str) -> str:
+        """Put `incoming` in the place of `live`, and give the path where that is now parked."""
+        incoming = self.park(incoming)
+        if swap.exchange(live, incoming):
+            return incoming
+        displaced = self.park(live)  # The name is missing from here until the next rename.
+        try:
+            os.rename(incoming, live)
+        except OSError:
+            os.rename(displaced, live)
+            raise
+        return displaced
+
+    def drop(self, parked: str) -> None:
+        """Hand a parked entry over to `tidy`."""
+        slot = os.path.dirname(parked)
+        os.makedirs(self.staging, exist_ok=True)
+        os.rename(slot, f"{self.staging}/dropped-{os.path.basename(slot)}")
+
+    def tidy(self) -> None:
+        with suppress(OSError):  # What cannot go now goes in a later pass.
+            for entry in entries(self.staging):
+                remove_tree(entry.path)
+            for slot in entries(self.parked):
+                if not entries(slot.path):
+                    os.rmdir(slot.path)
+
+
+def _device(path: str) -> int:
+    while not os.path.exists(path):
+        path = os.path.dirname(path)
+    return os.stat(path).st_dev

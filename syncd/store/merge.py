@@ -1,0 +1,160 @@
+"""Carrying a person's edits into a new version. Nothing here writes to a skill."""
+
+import os
+from contextlib import suppress
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from syncd.base.problems import SyncdError
+from syncd.skills.files import LINK, SKILL_MD, File, Files, blob_id, parents
+from syncd.skills.limits import InvalidSkillError
+from syncd.skills.naming import folded
+from syncd.sources import git
+from syncd.store.base import read_base
+from syncd.store.folder import Folder
+from syncd.store.version import Version
+
+_BOM = b"\xef\xbb\xbf"
+
+
+class Merged(Struct, frozen=True):
+    version: Version  # With a conflict, the person's version, under the wanted name.
+    conflicts: list[str] = []
+    lost_bases: list[str] = []  # Those of the conflicts that the base's files might yet settle.
+
+
+def merge(folder: Folder, theirs: Version, cache_folder: str) -> Merged:
+    mine = as_named(folder, theirs.receipt.name, cache_folder)
+    base = mine.receipt.files
+    files: Files = {}
+    contested = []
+    for path in sorted(base.keys() | mine.files.keys() | theirs.files.keys()):
+        sides = base.get(path), mine.files.get(path), theirs.files.get(path)
+        settled, file = _without_reading(path, *sides)
+        if not settled:
+            contested.append(path)
+        elif file:
+            files[path] = file
+
+    textual = [
+        path
+        for path in contested
+        if all(_is_file(side.get(path)) for side in (base, mine.files, theirs.files))
+    ]
+    bases = read_base(mine.receipt, textual, cache_folder) if textual else {}
+    ours, upstream = mine.read(textual), theirs.read(textual)
+    inline = theirs.inline | mine.inline
+    for path in textual:
+        original = bases.get(path, inline.get(base[path].blob))
+        data = _merge_file(path, original, ours.get(path), upstream.get(path))
+        if data is not None:
+            mode = (
+                theirs.files[path].mode if mine.files[path].mode == base[path].mode else mine.files[path].mode
+            )
+            files[path] = File(mode, blob_id(data))
+            inline[files[path].blob] = data
+    if conflicts := [path for path in contested if path not in files] or _clashing(files, theirs.files):
+        return Merged(mine, conflicts, [path for path in textual if path not in bases])
+    return Merged(replace(theirs, files=files, inline=inline))
+
+
+def as_named(folder: Folder, name: str, cache_folder: str) -> Version:
+    """An installed skill as it stands, edits and all, under a name that may be new."""
+    assert folder.receipt
+    receipt = folder.receipt
+    mine = Version(replace(receipt, name=name), folder.files, folder=folder.path, link=folder.link)
+    if name == receipt.name or not _is_file(folder.files.get(SKILL_MD)) or SKILL_MD not in receipt.files:
+        return mine
+    from syncd.skills.adapt import renamed
+
+    with suppress(InvalidSkillError):
+        written = mine.read([SKILL_MD]).get(SKILL_MD, b"")
+        unedited = blob_id(written) == receipt.files[SKILL_MD].blob
+        base = written if unedited else read_base(receipt, [SKILL_MD], cache_folder).get(SKILL_MD)
+        written, base = renamed(written, name), base and renamed(base, name)
+        files = folder.files | {SKILL_MD: replace(folder.files[SKILL_MD], blob=blob_id(written))}
+        mine = replace(mine, files=files, inline={blob_id(data): data for data in (written, base) if data})
+        if base:
+            before = receipt.files[SKILL_MD]
+            changed = receipt.files | {SKILL_MD: replace(before, blob=blob_id(base))}
+            receipt = replace(mine.receipt, files=changed, originals={SKILL_MD: before} | receipt.originals)
+            mine = replace(mine, receipt=receipt)
+    return mine
+
+
+def _without_reading(
+    path: str, base: File | None, mine: File | None, theirs: File | None
+) -> tuple[bool, File | None]:
+    """Whether ids alone settle a file, and if so what it becomes."""
+    if mine in (base, theirs) or (mine is None and (theirs != base or path == SKILL_MD)):
+        return True, theirs
+    if theirs == base:
+        return True, mine
+    if not (mine and theirs and _is_file(mine) and _is_file(theirs)):
+        return False, None
+    mode = theirs.mode if base and mine.mode == base.mode else mine.mode
+    if base and mine.blob == base.blob:
+        return True, File(mode, theirs.blob)
+    return theirs.blob in (mine.blob, base and base.blob), File(mode, mine.blob)
+
+
+def _is_file(file: File | None) -> bool:
+    return file is not None and file.mode != LINK
+
+
+def _clashing(files: Files, theirs: Files) -> list[str]:
+    """The person's files that stand where upstream now has a folder, or a name that differs only in case."""
+    names = {folded(path) for path in theirs if path in files}
+    folders = {folded(parent) for path in theirs if path in files for parent in parents(path)}
+    return [
+        path
+        for path in files
+        if path not in theirs
+        and (folded(path) in folders or not names.isdisjoint(map(folded, [path, *parents(path)])))
+    ]
+
+
+def _merge_file(path: str, base: bytes | None, mine: bytes | None, theirs: bytes | None) -> bytes | None:
+    if base is None or mine is None or theirs is None or any(b"\0" in side for side in (base, mine, theirs)):
+        return None
+    # An editor that changes the line endings or adds a BOM has not changed every line.
+    sides = [mine, base, theirs]
+    crlf = [b"\r\n" in side for side in sides]
+    bom = theirs.startswith(_BOM)
+    sides = [side.removeprefix(_BOM) for side in sides]
+    if mixed := len(set(crlf)) > 1:
+        sides = [side.replace(b"\r\n", b"\n") for side in sides]
+    merged = _merge_lines(sides)
+    if merged is None or (path == SKILL_MD and _breaks_frontmatter(merged, sides)):
+        return None
+    if mixed and crlf[2 if crlf[0] == crlf[1] else 0]:
+        merged = merged.replace(b"\n", b"\r\n")
+    return _BOM * bom + merged
+
+
+def _merge_lines(sides: list[bytes]) -> bytes | None:
+    import tempfile
+
+    with tempfile.TemporaryDirectory(prefix="syncd-") as folder:
+        paths = [os.path.join(folder, str(index)) for index in range(3)]
+        for path, side in zip(paths, sides, strict=True):
+            with open(path, "wb") as file:
+                file.write(side)
+        try:
+            return git.run("", "merge-file", "--stdout", "--quiet", *paths)
+        except SyncdError:  # Its exit status is the number of conflicts.
+            return None
+
+
+def _breaks_frontmatter(merged: bytes, sides: list[bytes]) -> bool:
+    """Both sides adding one key, say, merges line by line into YAML that agents drop."""
+    from syncd.skills import frontmatter
+
+    def is_sound(data: bytes) -> bool:
+        try:
+            return not frontmatter.parse(data).fault
+        except InvalidSkillError:
+            return False
+
+    return not is_sound(merged) and all(map(is_sound, sides))

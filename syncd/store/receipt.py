@@ -1,0 +1,46 @@
+"""The note inside an installed skill that says whose it is and what upstream's version held."""
+
+import msgspec
+from msgspec import Struct
+
+from syncd.base.files import read_bytes
+from syncd.skills.files import RECEIPT, File, Files
+
+FORMAT = 1
+
+
+class Receipt(Struct, frozen=True, kw_only=True):
+    version: int = FORMAT
+    name: str
+    source: str
+    repository: str = ""
+    commit: str = (
+        ""  # One at which the skill had these files. Later commits that leave it alone change nothing.
+    )
+    path: str
+    copy: bool = False  # In an agent's folder, where "upstream" is the store.
+    files: Files = {}
+    originals: dict[str, File | None] = {}  # What adapting replaced.
+
+
+class DamagedReceiptError(Exception):
+    pass
+
+
+_decoder = msgspec.json.Decoder(Receipt)
+
+
+def read_receipt(folder: str) -> Receipt | None:
+    try:
+        receipt = _decoder.decode(read_bytes(f"{folder}/{RECEIPT}"))
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (OSError, ValueError, msgspec.DecodeError, RecursionError):
+        raise DamagedReceiptError("cannot be read") from None
+    if receipt.version != FORMAT:
+        raise DamagedReceiptError("comes from a newer syncd")
+    return receipt
+
+
+def encode(receipt: Receipt) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(receipt), indent=1) + b"\n"

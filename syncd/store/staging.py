@@ -1,0 +1,182 @@
+"""Building new versions of skills where no agent looks."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+
+from msgspec import Struct
+
+from syncd.base import activity
+from syncd.base.problems import SyncdError
+from syncd.base.text import count
+from syncd.skills.files import EXECUTABLE, LINK, RECEIPT, REGULAR, File, parents
+from syncd.sources import blobs
+from syncd.store import receipt
+from syncd.store.area import Area
+from syncd.store.folder import Folder
+from syncd.store.scan import SETTLED_NS, Scanner
+from syncd.store.swap import make_durable
+from syncd.store.version import Version
+
+
+class RaceError(Exception):
+    """Someone changed a folder while it was being worked on."""
+
+
+class Build(Struct):
+    version: Version
+    old: Folder | None
+    share_files: bool  # Hard-link the old folder's files. Not if it is kept: later edits would show in both.
+    path: str = ""
+    error: Exception | None = None
+
+
+def stage(area: Area, builds: Sequence[Build], scanner: Scanner) -> None:
+    """Give each build a complete, durable folder at its `path`, or an `error`."""
+    activity.note(f"Writing {count(len(builds), 'skill')}")
+    writer = _Writer(scanner)
+    from_git: dict[str, list[tuple[Build, str]]] = {}
+    for build in builds:
+        try:
+            build.path = f"{area.new_slot(area.staging)}/{build.version.receipt.name}"
+            wanted = list(_write_what_is_at_hand(build, writer))
+            from_git.setdefault(build.version.git_dir, []).extend((build, path) for path in wanted)
+        except (OSError, UnicodeEncodeError) as error:
+            build.error = error
+    for git_dir, wanted_files in from_git.items():
+        _write_from_git(git_dir, wanted_files, writer)
+    for build in builds:
+        try:
+            if not build.error and not build.version.link:
+                _finish(build, scanner)
+        except (OSError, RaceError) as error:
+            build.error = error
+    try:
+        make_durable(area.staging, writer.written)
+    except OSError as error:
+        for build in builds:
+            build.error = build.error or error
+
+
+class _Writer:
+    def __init__(self, scanner: Scanner) -> None:
+        self._scanner = scanner
+        self._settled = time.time_ns() - 2 * SETTLED_NS
+        self.written: list[str] = []
+
+    def folder(self, path: str) -> None:
+        os.mkdir(path)
+        self.written.append(path)
+
+    def file(self, path: str, file: File, chunks: Iterable[bytes], *, verified: bool = True) -> None:
+        if file.mode == LINK:
+            os.symlink(b"".join(chunks), path)
+            return
+        mode = 0o777 if file.mode == EXECUTABLE else 0o666
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+        try:
+            for chunk in chunks:
+                while chunk:
+                    chunk = chunk[os.write(descriptor, chunk) :]
+            if verified:
+                # Dated a moment back, any later write shows, so the next pass need not read the file.
+                os.utime(descriptor, ns=(self._settled, self._settled))
+                self._scanner.remember(os.fstat(descriptor), file)
+        finally:
+            os.close(descriptor)
+        self.written.append(path)
+
+    def copy(self, source: str, path: str, file: File) -> None:
+        if file.mode == LINK:
+            os.symlink(os.readlink(source), path)
+            return
+        with open(source, "rb") as original:
+            self.file(path, file, iter(partial(original.read, 1 << 20), b""), verified=False)
+        shutil.copymode(source, path)  # A person's private file stays private.
+
+
+def _write_what_is_at_hand(build: Build, writer: _Writer) -> Iterator[str]:
+    """Yields the paths whose bytes only git has."""
+    version, old = build.version, build.old
+    if version.link:
+        os.symlink(version.link, build.path)
+        return
+    writer.folder(build.path)
+    for folder in sorted({parent for path in version.files if "/" in path for parent in parents(path)}):
+        writer.folder(f"{build.path}/{folder}")
+    writer.file(
+        f"{build.path}/{RECEIPT}", File(REGULAR, ""), [receipt.encode(version.receipt)], verified=False
+    )
+    for path, file in version.files.items():
+        target = f"{build.path}/{path}"
+        had = old.files.get(path) if old else None
+        if old and had == file and build.share_files:
+            _share(f"{old.path}/{path}", target)
+        elif old and had and had.blob == file.blob and (had.mode == LINK) == (file.mode == LINK):
+            writer.copy(f"{old.path}/{path}", target, file)
+            if had.mode != file.mode:
+                _set_executable(target, file.mode == EXECUTABLE)
+        elif file.blob in version.inline:
+            writer.file(target, file, [version.inline[file.blob]])
+        elif version.folder:
+            writer.copy(f"{version.folder}/{path}", target, file)
+        else:
+            yield path
+
+
+def _write_from_git(git_dir: str, wanted: list[tuple[Build, str]], writer: _Writer) -> None:
+    done = 0
+    try:
+        stream = blobs.stream(git_dir, [build.version.files[path].blob for build, path in wanted])
+        for (build, path), chunks in zip(wanted, stream, strict=True):
+            try:
+                if not build.error:
+                    writer.file(f"{build.path}/{path}", build.version.files[path], blobs.required(chunks))
+            except OSError as error:
+                build.error = error
+            done += 1
+    except (SyncdError, OSError) as error:
+        for build, _ in wanted[done:]:
+            build.error = error
+
+
+def _finish(build: Build, scanner: Scanner) -> None:
+    version, old = build.version, build.old
+    if version.folder and scanner.scan(build.path, version.files).files != version.files:
+        raise RaceError
+    if old is None or old.link:
+        return
+    for path in old.contents.extras:
+        source, target = f"{old.path}/{path}", f"{build.path}/{path}"
+        if os.path.lexists(target) or any(parent in version.files for parent in parents(path)):
+            continue
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        if os.path.isdir(source) and not os.path.islink(source):
+            shutil.copytree(source, target, symlinks=True, copy_function=_share)
+        elif os.path.lexists(source):
+            _share(source, target)
+    _keep_permissions(build, old)
+
+
+def _keep_permissions(build: Build, old: Folder) -> None:
+    """What a person closed to others stays closed."""
+    for path in {"", *build.version.files, *(parent for file in old.files for parent in parents(file))}:
+        before, after = f"{old.path}/{path}", f"{build.path}/{path}"
+        if os.path.exists(before) and os.path.exists(after) and not os.path.islink(after):
+            closed, mode = ~os.stat(before).st_mode & 0o066, os.stat(after).st_mode
+            if mode & closed:
+                os.chmod(after, mode & ~(closed | (closed & 0o044) >> 2))
+
+
+def _share(source: str, target: str) -> None:
+    try:
+        os.link(source, target, follow_symlinks=False)
+    except (OSError, NotImplementedError):  # Not every file system has hard links.
+        shutil.copy2(source, target, follow_symlinks=False)
+
+
+def _set_executable(path: str, executable: bool) -> None:
+    mode = os.stat(path).st_mode
+    os.chmod(path, mode | (mode & 0o444) >> 2 if executable else mode & ~0o111)

@@ -1,0 +1,91 @@
+"""Where a person's bytes go instead of being deleted. Nothing here expires."""
+
+import json
+import os
+import shutil
+import time
+from contextlib import suppress
+
+import msgspec
+from msgspec import Struct
+
+from syncd.base.files import entries, read_bytes, remove_tree, replace_file
+
+_NOTE = "entry.json"
+
+
+class Note(Struct, frozen=True, kw_only=True):
+    version: int = 1
+    name: str
+    origin: str  # Where it lived.
+    reason: str  # merge, reset, removed, replaced, interrupted or adopt.
+    time: float
+    batch: str = ""  # Shared by entries that one `restore` brings back together.
+
+
+class Entry(Struct, frozen=True):
+    id: str
+    path: str  # The folder or file itself.
+    note: Note
+
+
+class Trash:
+    def __init__(self, work: str) -> None:
+        self.folder = f"{work}/trash"
+
+    def put(self, path: str, origin: str, reason: str, batch: str = "") -> Entry:
+        """Move something in, whole. From another file system it is copied, and the caller removes it."""
+        entry = self._reserve(origin, reason, batch)
+        os.makedirs(os.path.dirname(entry.path))
+        if os.lstat(path).st_dev == os.stat(self.folder).st_dev:
+            os.rename(path, entry.path)
+            return entry
+        partial = f"{self.folder}/{entry.id}/partial"
+        if os.path.isdir(path) and not os.path.islink(path):
+            shutil.copytree(path, partial, symlinks=True)
+        else:
+            shutil.copy2(path, partial, follow_symlinks=False)
+        os.sync()
+        os.rename(partial, entry.path)
+        return entry
+
+    def _reserve(self, origin: str, reason: str, batch: str) -> Entry:
+        note = Note(
+            name=os.path.basename(origin), origin=origin, reason=reason, time=time.time(), batch=batch
+        )
+        entry = self._entry(time.strftime("%Y%m%d-%H%M%S-", time.gmtime()) + os.urandom(3).hex(), note)
+        replace_file(f"{self.folder}/{entry.id}/{_NOTE}", _encode(note))
+        return entry
+
+    def entries(self) -> list[Entry]:
+        """Newest first."""
+        found = (self._read(slot.name) for slot in entries(self.folder))
+        return sorted(filter(None, found), key=lambda entry: entry.note.time, reverse=True)
+
+    def forget(self, entry: Entry) -> None:
+        remove_tree(f"{self.folder}/{entry.id}")
+
+    def tidy(self) -> None:
+        """Remove the notes of moves that a crash cut short."""
+        with suppress(OSError):
+            for slot in entries(self.folder):
+                if slot.is_dir() and not entries(f"{slot.path}/content"):
+                    remove_tree(slot.path)
+
+    def _read(self, entry_id: str) -> Entry | None:
+        content = entries(f"{self.folder}/{entry_id}/content")
+        if not content:
+            return None
+        try:
+            note = msgspec.convert(json.loads(read_bytes(f"{self.folder}/{entry_id}/{_NOTE}")), Note)
+        except (OSError, ValueError):  # The bytes matter more than the note.
+            note = Note(name=content[0].name, origin="", reason="unknown", time=content[0].stat().st_ctime)
+        return Entry(entry_id, content[0].path, note)
+
+    def _entry(self, entry_id: str, note: Note) -> Entry:
+        return Entry(entry_id, f"{self.folder}/{entry_id}/content/{note.name}", note)
+
+
+def _encode(note: Note) -> bytes:
+    # Unlike msgspec, json can spell a file name that is not UTF-8.
+    return json.dumps(msgspec.to_builtins(note), indent=1).encode() + b"\n"

@@ -1,0 +1,41 @@
+"""A version of a skill, and where its bytes are to be had."""
+
+import os
+from collections.abc import Collection
+from contextlib import suppress
+
+from msgspec import Struct
+
+from syncd.base.files import read_bytes
+from syncd.base.problems import SyncdError
+from syncd.skills.files import LINK, Files
+from syncd.skills.limits import MERGE_BYTES
+from syncd.sources import blobs
+from syncd.store.receipt import Receipt
+
+
+class Version(Struct, frozen=True):
+    receipt: Receipt
+    files: Files  # The receipt's, unless a person's edits are merged in.
+    inline: dict[str, bytes] = {}  # By blob: what adapting or merging wrote.
+    git_dir: str = ""  # The rest comes from this mirror,
+    folder: str = ""  # or from this folder.
+    link: str = ""  # Set where the skill is only a link to here.
+
+    def read(self, paths: Collection[str]) -> dict[str, bytes]:
+        """By path, leaving out what cannot be read or is too large to merge or show."""
+        wanted = {path: self.files[path] for path in paths}
+        found = {path: self.inline[file.blob] for path, file in wanted.items() if file.blob in self.inline}
+        rest = {path: file for path, file in wanted.items() if path not in found}
+        for path, file in rest.items() if self.folder else ():
+            with suppress(OSError):
+                whole = f"{self.folder}/{path}"
+                found[path] = (
+                    os.fsencode(os.readlink(whole))
+                    if file.mode == LINK
+                    else read_bytes(whole, MERGE_BYTES + 1)
+                )
+        with suppress(SyncdError):
+            from_git = blobs.read(self.git_dir, [] if self.folder else [file.blob for file in rest.values()])
+            found |= {path: from_git[file.blob] for path, file in rest.items() if file.blob in from_git}
+        return {path: data for path, data in found.items() if len(data) <= MERGE_BYTES}
