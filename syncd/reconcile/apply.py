@@ -1,0 +1,210 @@
+"""Carrying out a plan. No other part of a pass writes to the store or to an agent's folder."""
+
+import errno
+import os
+from contextlib import suppress
+
+from syncd.base.files import entries, flush
+from syncd.base.problems import Problem, SyncdError, disk_problem
+from syncd.reconcile.report import Report
+from syncd.reconcile.serve import ShelfPlan
+from syncd.reconcile.site import Site
+from syncd.reconcile.steps import Step
+from syncd.sources.failures import GitError
+from syncd.sources.mirror import Mirror
+from syncd.store.area import Area
+from syncd.store.folder import Folder, read_folder
+from syncd.store.history import Change
+from syncd.store.scan import Scanner
+from syncd.store.staging import Build, RaceError, stage
+from syncd.store.trash import Trash
+
+
+class Applier:
+    """Applies one round of a pass. A step that fails leaves its skill as it was and stops no other."""
+
+    def __init__(self, site: Site, scanner: Scanner, report: Report) -> None:
+        self._site = site
+        self._scanner = scanner
+        self._report = report
+        self._trash = Trash(site.area.work)
+        self._moved: dict[str, str] = {}  # Where the folders that gave up their place are parked.
+        self._stuck: set[str] = set()  # Places whose newcomer failed, so that their folder stays.
+        self.failed: set[str] = set()
+        self.raced = False
+
+    def link_local_sources(self) -> None:
+        area = self._site.area
+        wanted = {name: source.folder for name, source in self._site.config.sources.items() if source.folder}
+        found = {entry.name: os.readlink(entry) for entry in entries(area.folders) if entry.is_symlink()}
+        for name, folder in wanted.items():
+            if found.get(name) != folder:
+                _point(area, f"{area.folders}/{name}", folder)
+        for name in found.keys() - wanted.keys() if not self._site.config.is_blank else ():
+            os.unlink(f"{area.folders}/{name}")
+
+    def folders(self, area: Area, steps: list[Step]) -> None:
+        if not steps:
+            return
+        builds = {
+            id(step): Build(step.version, step.folder, not step.trash_reason)
+            for step in steps
+            if step.version
+        }
+        if builds:
+            stage(area, list(builds.values()), self._scanner)
+        leaving = {step.folder.path for step in steps if step.folder}
+        for step in sorted(steps, key=lambda step: not step.to):  # Arrivals first, so no name is ever vacant.
+            try:
+                if step.to:
+                    self._arrive(area, step, builds.get(id(step)), leaving)
+                elif not self._depart(area, step):
+                    continue
+            except (OSError, SyncdError, RaceError, UnicodeEncodeError) as error:
+                self._stuck.add(step.to)
+                self._fail(step, error)
+            else:
+                self._report.changes += [step.change] if step.change.action else []
+        with suppress(OSError):
+            flush(area.live)  # The new versions are in place for good before the old ones go.
+
+    def shelf(self, plan: ShelfPlan) -> None:
+        shelf, agent = plan.shelf, plan.agent
+        try:
+            if plan.links or any(step.to for step in plan.steps):
+                _make_skills_folder(agent.path)
+            self._links(plan, "unlink", dict.fromkeys(plan.unlinks, ""))
+            self.folders(shelf.area, [step for step in plan.steps if step.change.skill not in self.failed])
+            self._links(plan, "link", plan.links)
+        except OSError as error:
+            self._report.problems.append(disk_problem(error, f"update {agent.row.name}'s folder"))
+        shelf.area.tidy()
+
+    def _links(self, plan: ShelfPlan, action: str, targets: dict[str, str]) -> None:
+        for name, target in targets.items():
+            if name in self.failed:
+                continue
+            path = f"{plan.shelf.path}/{name}"
+            try:
+                if name in plan.shelf.links and not os.path.islink(path):
+                    self.raced = True
+                    continue
+                if not target:
+                    os.unlink(path)
+                elif name in plan.shelf.links:
+                    _point(plan.shelf.area, path, target)
+                else:
+                    os.symlink(target, path)
+            except FileExistsError:
+                self.raced = True
+            else:
+                self._report.changes.append(
+                    Change(action, name, "", "", plan.agent.id, path, self._site.project)
+                )
+
+    def _arrive(self, area: Area, step: Step, build: Build | None, leaving: set[str]) -> None:
+        if build and build.error:
+            raise build.error
+        incoming = build.path if build else self._where(step.folder)
+        if step.to in leaving and step.to not in self._moved and os.path.lexists(step.to):
+            self._moved[step.to] = area.exchange(step.to, incoming)
+        else:
+            _move_in(incoming, step.to)
+        if step.folder and not build:
+            self._moved[step.folder.path] = step.to
+        if not (build and step.folder):
+            return
+        old = self._moved[step.folder.path] = area.park(self._where(step.folder))
+        now = self._reread(old, step.folder)
+        if now.files != step.folder.files or now.receipt != step.folder.receipt:
+            if step.folder.name == step.change.skill:
+                self._take_back(area, step, old, now)
+            self._discard(area, old, step, "replaced")
+        else:
+            self._discard(area, old, step, step.trash_reason)
+
+    def _take_back(self, area: Area, step: Step, old: str, now: Folder) -> None:
+        """An edit raced the swap: the folder that has it goes live again, and the next round merges it."""
+        assert step.version and step.folder
+        withdrawn = area.exchange(step.to, old)
+        files = self._reread(withdrawn, step.folder).files
+        touched = any(
+            file not in (step.version.files.get(path), now.files.get(path)) for path, file in files.items()
+        )
+        self._discard(area, withdrawn, step, "replaced" if touched else "")
+        raise RaceError
+
+    def _depart(self, area: Area, step: Step) -> bool:
+        assert step.folder
+        if step.folder.path in self._stuck and step.folder.path not in self._moved:
+            return False
+        parked = area.park(self._where(step.folder))
+        if step.discard:
+            now = self._reread(parked, step.folder)
+            self._discard(
+                area, parked, step, step.trash_reason or ("removed" if now.edits or not now.receipt else "")
+            )
+        return True
+
+    def _discard(self, area: Area, parked: str, step: Step, trash_reason: str) -> None:
+        if trash_reason:
+            name = os.path.basename(parked)
+            entry = self._trash.put(parked, f"{area.live}/{name}", trash_reason)
+            message = f"{name}, as you had it, is in the trash ({entry.id})."
+            remedy = "`syncd restore SKILL` brings it back."
+            self._report.problems.append(Problem("trashed", message, remedy, "note", step.change.skill))
+        area.drop(parked)
+
+    def _where(self, folder: Folder | None) -> str:
+        assert folder
+        return self._moved.get(folder.path, folder.path)
+
+    def _reread(self, path: str, like: Folder) -> Folder:
+        return read_folder(path, self._scanner, copy=bool(like.receipt and like.receipt.copy))
+
+    def _fail(self, step: Step, error: Exception) -> None:
+        change = step.change
+        self.failed.update([] if change.agent else [change.skill])
+        if isinstance(error, GitError) and step.version:
+            Mirror(self._site.places.cache, step.version.receipt.repository).discard()
+            self._report.unfetched.add(change.source)
+        if isinstance(error, RaceError | FileNotFoundError | FileExistsError):
+            self.raced = True
+        elif isinstance(error, OSError):
+            self._report.problems.append(
+                disk_problem(error, f"{change.action or 'clear'} {change.skill}", change.skill)
+            )
+        else:
+            cause = error.problem.message if isinstance(error, SyncdError) else "a file's name is not UTF-8."
+            remedy = error.problem.remedy if isinstance(error, SyncdError) else "Rename that file."
+            message = f"Could not {change.action} {change.skill}: {cause}"
+            self._report.problems.append(
+                Problem("write", message, remedy, "error", change.skill, change.source)
+            )
+
+
+def _move_in(incoming: str, to: str) -> None:
+    """Take a vacant name. An empty folder counts as vacant, and nothing else is ever replaced."""
+    os.makedirs(os.path.dirname(to), exist_ok=True)
+    if os.path.lexists(to):
+        try:
+            os.rmdir(to)
+        except OSError as error:
+            if error.errno in (errno.ENOTEMPTY, errno.EEXIST, errno.ENOTDIR):
+                raise RaceError from None
+            raise
+    os.rename(incoming, to)
+
+
+def _point(area: Area, link: str, target: str) -> None:
+    """Make or redirect a link in one step."""
+    staged = f"{area.new_slot(area.staging)}/link"
+    os.symlink(target, staged)
+    os.makedirs(os.path.dirname(link), exist_ok=True)
+    os.rename(staged, link)
+
+
+def _make_skills_folder(path: str) -> None:
+    if os.path.islink(path) and not os.path.exists(path):
+        raise OSError(errno.ENOENT, "it is a link that leads nowhere", path)
+    os.makedirs(path, exist_ok=True)

@@ -1,0 +1,46 @@
+"""One claim on a name: a source's offer, an installed folder, or both."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from syncd.config.model import Scope, Source
+from syncd.sources.offers import Offer
+from syncd.store.folder import Folder
+
+State = Literal["current", "edited", "conflict", "held", "shadowed", "disabled", "invalid", "local"]
+Place = Literal["store", "limited", "parked"]
+
+
+class Candidate(Struct, frozen=True):
+    name: str
+    source: Source | None  # None: the person's own.
+    offer: Offer | None = None  # None too where the source cannot be read, or its removal is held.
+    folder: Folder | None = None
+    commit: str = ""  # The offer's.
+    gained: list[str] = []  # The offer's powers that nobody accepted.
+    removal_held: bool = False
+    stays_parked: bool = False
+
+    # What `resolve` and `plan` make of it.
+    state: State = "current"
+    reason: str = ""
+    place: Place = "parked"
+    denied: frozenset[str] = frozenset()  # The detected agents that are not to see it.
+    conflicts: list[str] = []
+
+    @property
+    def scope(self) -> Scope:
+        return self.source.scope if self.source else "personal"
+
+    @property
+    def is_live(self) -> bool:
+        return self.place != "parked"
+
+    @property
+    def usable_offer(self) -> Offer | None:
+        return self.offer if self.offer and not self.offer.fault and not self.gained else None
+
+    @property
+    def owner(self) -> str:
+        return f"source {self.source.name}" if self.source else "your own folder"

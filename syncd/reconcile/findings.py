@@ -1,0 +1,173 @@
+"""What the person should hear about the state that a pass leaves. Pure."""
+
+import shlex
+from collections.abc import Iterator
+
+from syncd.base.problems import Level, Problem
+from syncd.base.text import count, some
+from syncd.reconcile.candidate import Candidate
+from syncd.reconcile.observe import Found
+from syncd.reconcile.plan import StorePlan
+from syncd.reconcile.resolve import key_of
+from syncd.reconcile.serve import ShelfPlan, agents_reached
+from syncd.reconcile.site import Site
+from syncd.skills import consent
+
+
+def standing(site: Site, found: Found, store: StorePlan, shelves: list[ShelfPlan]) -> Iterator[Problem]:
+    """What stays true until someone acts."""
+    winners = {key_of(one): one for one in reversed(store.candidates) if one.is_live}
+    held_removals: dict[str, list[str]] = {}
+    for candidate in store.candidates:
+        if candidate.removal_held and candidate.source and candidate.state == "held":
+            held_removals.setdefault(candidate.source.name, []).append(candidate.name)
+        elif candidate.state == "shadowed":
+            yield from _shadowed(site, candidate, winners[key_of(candidate)])
+        else:
+            yield from _of_state(candidate)
+    for source, names in held_removals.items():
+        message = f"An update of {source} would remove {count(len(names), 'skill')}: {some(names)}."
+        remedy = f"They stay for now. If that is meant, run `syncd approve --source {source}`."
+        yield Problem("held", message, remedy, "decision", source=source)
+    for name, catalog in found.catalogs.items():
+        yield from (_of_source(name, problem) for problem in catalog.problems if problem.level != "note")
+    for plan in shelves:
+        yield from _of_shelf(plan)
+    yield from _visibility(site, store, shelves)
+    kept = {one.source.name for one in store.candidates if one.source} - site.config.sources.keys()
+    if kept:
+        message = (
+            f"{site.config.path} is missing or empty, so the skills of {some(sorted(kept))} stay as they are."
+        )
+        yield Problem("no-config", message, "Restore the file. To remove them, put just `[sources]` in it.")
+
+
+def passing(site: Site, found: Found, store: StorePlan) -> Iterator[Problem]:
+    """What is worth saying once, with the change that it belongs to."""
+    changed = {step.change.skill for step in store.steps if step.version}
+    for name, catalog in found.catalogs.items():
+        if name not in found.ledger.sources:
+            yield from (_of_source(name, problem) for problem in catalog.problems if problem.level == "note")
+    for candidate in store.candidates:
+        source, offer = candidate.source, candidate.usable_offer
+        if source is None or offer is None:
+            continue
+        if source.name not in found.ledger.sources and (powers := consent.summary(offer.powers)):
+            message = f"{candidate.name} can act without asking, through: {powers}."
+            remedy = "These are accepted now. " + (
+                "" if source.trust else "An update that adds to them will wait."
+            )
+            yield _about(candidate, "powers-accepted", message, remedy.strip(), "note")
+        for note in offer.notes if candidate.is_live and candidate.name in changed else ():
+            yield _about(candidate, note.code, f"In {candidate.name}, {note.message}", note.remedy, "note")
+
+
+def _about(candidate: Candidate, code: str, message: str, remedy: str, level: Level = "warning") -> Problem:
+    return Problem(
+        code, message, remedy, level, candidate.name, candidate.source.name if candidate.source else ""
+    )
+
+
+def _of_source(name: str, problem: Problem) -> Problem:
+    return Problem(
+        problem.code, f"Source {name}: {problem.message}", problem.remedy, problem.level, source=name
+    )
+
+
+def _of_state(candidate: Candidate) -> Iterator[Problem]:
+    name, state, folder = candidate.name, candidate.state, candidate.folder
+    if state == "conflict":
+        message = f"{name}: {candidate.reason} ({some(candidate.conflicts)}). Your version stays live."
+        remedy = (
+            f"See both with `syncd diff {name}`. `syncd reset {name}` takes upstream's and trashes yours."
+        )
+        yield _about(candidate, "conflict", message, remedy, "decision")
+    elif state == "held":
+        message = f"{name} is held: {candidate.reason}." + (" The old version stays live." if folder else "")
+        remedy = f"Read it with `syncd diff {name}`, then run `syncd approve {name}`."
+        yield _about(candidate, "held", message, remedy, "decision")
+    elif state == "invalid" and candidate.offer:
+        message = (
+            f"{name} ({candidate.offer.path or '.'} in {candidate.owner}) is invalid: {candidate.reason}."
+        )
+        remedy = "Ask the repository's owner to correct it." + (
+            " The last good version stays." if folder else ""
+        )
+        yield _about(candidate, "invalid", message, remedy)
+    elif state == "edited":
+        remedy = "Updates are merged into them. `syncd diff SKILL` shows them."
+        yield _about(candidate, "edited", f"{name} has your edits.", remedy, "note")
+    elif folder and folder.receipt_fault:
+        message = f"The receipt in {folder.path} {folder.receipt_fault}, so the folder counts as your own."
+        yield _about(
+            candidate, "bad-receipt", message, f"`syncd adopt {shlex.quote(name)}` resumes its updates."
+        )
+
+
+def _shadowed(site: Site, loser: Candidate, winner: Candidate) -> Iterator[Problem]:
+    name = loser.name
+    if loser.source is None:
+        message = f"Your own {name} is set aside in {site.area.parked}, as {winner.owner} has the name."
+        yield _about(loser, "set-aside", message, "It comes back when that skill leaves.")
+    elif winner.source is None:
+        message = f"{name} from {loser.owner} is not installed, as your own folder has the name."
+        remedy = (
+            f"`syncd adopt {name}` takes the folder over and keeps your changes; `rename` lets both live."
+        )
+        yield _about(loser, "shadowed", message, remedy)
+    elif not _identical(loser, winner) and site.config.prefer.get(name) != winner.source.name:
+        remedy = "In the config, `prefer` picks the winner, `rename` lets both live and `exclude` drops one."
+        yield _about(loser, "shadowed", f"{name} from {loser.owner} is shadowed: {loser.reason}.", remedy)
+
+
+def _identical(loser: Candidate, winner: Candidate) -> bool:
+    if loser.folder and loser.folder.edits:
+        return False
+    return bool(
+        loser.offer and winner.offer and loser.offer.files and loser.offer.files == winner.offer.files
+    )
+
+
+def _of_shelf(plan: ShelfPlan) -> Iterator[Problem]:
+    agent = plan.agent.row.name
+    for name in plan.blocked:
+        message = f"{agent} keeps its own {plan.shelf.path}/{name}, and so does not get the synced one."
+        remedy = f"`syncd adopt {shlex.quote(name)}` shows how to choose. Or rename one of them."
+        yield Problem("agent-has-own", message, remedy, skill=name)
+    for name, outcome in plan.copies.items():
+        if outcome.conflicts:
+            message = f"Your edit to {agent}'s copy of {name} does not merge ({some(outcome.conflicts)})."
+            remedy = f"See both with `syncd diff {name}`. `syncd reset {name}` trashes the edit."
+            yield Problem("conflict", message, remedy, "decision", name)
+
+
+def _visibility(site: Site, store: StorePlan, shelves: list[ShelfPlan]) -> Iterator[Problem]:
+    """Limits that cannot work, because agents read each other's folders."""
+    leaks: dict[str, list[str]] = {}
+    misses: dict[str, list[str]] = {}
+    excluded = {agent.id for agent in site.agents if agent.excluded}
+    for candidate in store.candidates:
+        if not candidate.is_live or not (candidate.denied or excluded or candidate.place == "limited"):
+            continue
+        reached = {agent.id for agent in agents_reached(site, candidate, shelves)}
+        for agent in site.agents:
+            barred = agent.id in candidate.denied or agent.excluded
+            if barred and agent.id in reached:
+                leaks.setdefault(agent.id, []).append(candidate.name)
+            elif not barred and agent.id not in reached and agent.folder == site.area.live:
+                misses.setdefault(agent.id, []).append(candidate.name)
+    for agent in site.agents:
+        if names := leaks.get(agent.id):
+            shared = [folder for folder in agent.reads if folder == site.area.live or folder != agent.folder]
+            message = f"{agent.row.name} still sees {some(names)}: it reads {some(shared or agent.reads, 2)}."
+            remedy = (
+                "Switch it off in that agent's own settings, or limit the agents that share the folder too."
+            )
+            yield Problem("still-visible", message, remedy)
+        if names := misses.get(agent.id):
+            message = (
+                f"{agent.row.name} cannot get {some(names)}: it reads only the store, which all agents share."
+            )
+            yield Problem(
+                "unreachable", message, "Lift the limit, or give that agent a skills folder of its own."
+            )

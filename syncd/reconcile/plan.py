@@ -1,0 +1,115 @@
+"""The steps from what the store holds to what was resolved. Files are read only to merge them."""
+
+from collections.abc import Collection
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from syncd.reconcile.candidate import Candidate
+from syncd.reconcile.pairing import Pairing
+from syncd.reconcile.site import Site
+from syncd.reconcile.steps import Step, bring_to, removal
+from syncd.skills.files import join
+from syncd.sources.mirror import Mirror
+from syncd.store.base import installed_version
+from syncd.store.folder import Folder
+from syncd.store.history import Change
+from syncd.store.receipt import Receipt
+from syncd.store.version import Version
+
+
+class LostBase(Struct, frozen=True):
+    source: str
+    receipt: Receipt
+    paths: list[str]
+
+
+class StorePlan(Struct, frozen=True):
+    candidates: list[Candidate]  # Now with their final states.
+    steps: list[Step]
+    versions: dict[str, Version]  # What each live name will hold. The person's own are not in here.
+    lost_bases: list[LostBase]
+
+
+def plan_store(site: Site, resolved: list[Candidate], pairing: Pairing, reset: Collection[str]) -> StorePlan:
+    plan = StorePlan([], [], {}, [])
+    mirrors = {
+        name: Mirror(site.places.cache, source.repository).path
+        for name, source in site.config.sources.items()
+    }
+    for candidate in resolved:
+        folder, source = candidate.folder, candidate.source
+        to = live_path(site, candidate)
+        change = Change(
+            "", candidate.name, source.name if source else "", candidate.commit, "", to, site.project
+        )
+        if not candidate.is_live:
+            if folder and not folder.path.startswith(site.area.parked):
+                action = {"disabled": "disable"}.get(candidate.state, "shadow" if source else "set-aside")
+                plan.steps.append(Step(replace(change, action=action, path=folder.path), folder))
+        elif source is None:
+            if folder and folder.path != to:
+                plan.steps.append(Step(replace(change, action="return"), folder, to=to))
+        else:
+            wanted = (
+                offered_version(site, candidate, mirrors.get(source.name, ""))
+                if candidate.usable_offer
+                else None
+            )
+            candidate = _plan_live(site, plan, candidate, wanted, change, reset=candidate.name in reset)
+        plan.candidates.append(candidate)
+    plan.steps.extend(removal(folder, _change(site, "remove", folder)) for folder in pairing.leaving)
+    plan.steps.extend(
+        removal(folder, _change(site, "", folder), "interrupted") for folder in pairing.leftovers
+    )
+    return plan
+
+
+def live_path(site: Site, candidate: Candidate) -> str:
+    return f"{site.area.limited if candidate.place == 'limited' else site.area.live}/{candidate.name}"
+
+
+def offered_version(site: Site, candidate: Candidate, git_dir: str) -> Version:
+    source, offer = candidate.source, candidate.offer
+    assert source and offer
+    receipt = Receipt(
+        name=candidate.name,
+        source=source.name,
+        repository=source.repository,
+        commit=candidate.commit,
+        path=offer.path,
+        files=offer.files,
+        originals=offer.originals,
+    )
+    link = join(f"{site.area.folders}/{source.name}", offer.path) if source.folder else ""
+    return Version(receipt, offer.files, offer.rewritten, git_dir, link=link)
+
+
+def _plan_live(
+    site: Site, plan: StorePlan, candidate: Candidate, wanted: Version | None, change: Change, *, reset: bool
+) -> Candidate:
+    folder, cache_folder = candidate.folder, site.places.cache
+    if (
+        wanted is None
+        and folder
+        and (reset or (folder.receipt and folder.receipt.files.keys() - folder.files.keys()))
+    ):
+        wanted = installed_version(folder, candidate.name, cache_folder)
+    outcome = bring_to(change.path, folder, wanted, change, cache_folder, reset=reset)
+    plan.steps.extend([outcome.step] if outcome.step else [])
+    plan.versions[candidate.name] = outcome.version
+    if outcome.lost_bases and folder and folder.receipt:
+        plan.lost_bases.append(LostBase(change.source, folder.receipt, outcome.lost_bases))
+    if outcome.conflicts:
+        reason = "your edit and upstream's change do not merge"
+        return replace(candidate, state="conflict", reason=reason, conflicts=outcome.conflicts)
+    return (
+        replace(candidate, state="edited")
+        if candidate.state == "current" and outcome.is_edited
+        else candidate
+    )
+
+
+def _change(site: Site, action: str, folder: Folder) -> Change:
+    source = folder.receipt.source if folder.receipt else ""
+    return Change(action, folder.name, source, path=folder.path, project=site.project)

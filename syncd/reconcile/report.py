@@ -1,0 +1,22 @@
+"""What a pass, or a command that ends in one, has to tell."""
+
+from msgspec import Struct
+
+from syncd.base.problems import Problem
+from syncd.reconcile.plan import LostBase
+from syncd.store.history import Change
+
+
+class Report(Struct):
+    changes: list[Change] = []
+    problems: list[Problem] = []
+    live: int = 0  # How many skills are live afterwards.
+    dry_run: bool = False
+    unfetched: set[str] = set()  # Sources whose mirror is missing or damaged. A fetch would help,
+    lost_bases: list[LostBase] = []  # as `fetch_bases` might with these.
+
+    def add(self, other: "Report") -> None:
+        self.changes += other.changes
+        self.problems += [problem for problem in other.problems if problem not in self.problems]
+        self.live += other.live
+        self.unfetched |= other.unfetched

@@ -1,0 +1,127 @@
+"""Who gets each name, and which agents are to see it. Pure."""
+
+from msgspec.structs import replace
+
+from syncd.config.model import SCOPES, Config
+from syncd.reconcile.candidate import Candidate, Place
+from syncd.reconcile.site import Site
+from syncd.skills import consent
+from syncd.skills.naming import skill_name
+
+
+def resolve(site: Site, candidates: list[Candidate]) -> list[Candidate]:
+    """By name, and within a name the winner first."""
+    order = {name: index for index, name in enumerate(site.config.sources)}
+    rivals: dict[str, list[Candidate]] = {}
+    for candidate in candidates:
+        rivals.setdefault(key_of(candidate), []).append(candidate)
+    resolved = []
+    for name in sorted(rivals):
+        ranked = sorted(rivals[name], key=lambda candidate: _rank(candidate, site, order))
+        resolved += sorted(_decide(site, name, ranked), key=lambda candidate: not candidate.is_live)
+    return resolved
+
+
+def key_of(candidate: Candidate) -> str:
+    """A person's `Review` and a source's `review` are one name to most agents, and to some disks."""
+    return candidate.name if candidate.source else skill_name(candidate.name) or candidate.name
+
+
+def _rank(candidate: Candidate, site: Site, order: dict[str, int]) -> tuple[int, ...]:
+    source = candidate.source
+    if source is None:
+        return 1, 0, int(not _is_in_store(candidate, site))
+    preferred = site.config.prefer.get(candidate.name) == source.name
+    standing = 0 if source.scope == "managed" else 1
+    return standing, 1, int(not preferred), SCOPES.index(source.scope), order.get(source.name, len(order))
+
+
+def _is_in_store(candidate: Candidate, site: Site) -> bool:
+    return candidate.folder is not None and candidate.folder.path == f"{site.area.live}/{candidate.name}"
+
+
+def _decide(site: Site, name: str, ranked: list[Candidate]) -> list[Candidate]:
+    decided: list[Candidate] = []
+    winner = None
+    for candidate in ranked:
+        if candidate.source is None and (
+            winner is None or (not winner.source and _is_in_store(candidate, site))
+        ):
+            outcome = _own(site, name, candidate)
+        elif (name in site.config.disabled and candidate.scope != "managed") or candidate.stays_parked:
+            outcome = replace(candidate, state="disabled", reason="it is switched off")
+        elif winner:
+            outcome = replace(
+                candidate, state="shadowed", reason=_why_it_lost(candidate, winner, site.config)
+            )
+        else:
+            outcome = _sourced(site, name, candidate, alone=len(ranked) == 1)
+        winner = winner or (outcome if outcome.is_live else None)
+        decided.append(outcome)
+    return decided
+
+
+def _own(site: Site, name: str, candidate: Candidate) -> Candidate:
+    # Even when it is switched off, the person's folder is not ours to move. Only its links go.
+    if name in site.config.disabled:
+        everyone = frozenset(agent.id for agent in site.agents)
+        return replace(
+            candidate, state="disabled", reason="it is switched off", place="store", denied=everyone
+        )
+    reason = (
+        "the project commits it" if site.project else "your own folder comes before all but managed sources"
+    )
+    return replace(
+        candidate, state="local", reason=reason, place="store", denied=_denied(site, name, candidate)
+    )
+
+
+def _sourced(site: Site, name: str, candidate: Candidate, *, alone: bool) -> Candidate:
+    if candidate.offer and candidate.offer.fault:
+        candidate = replace(candidate, state="invalid", reason=candidate.offer.fault)
+    elif candidate.gained:
+        reason = f"it gains powers ({consent.summary(candidate.gained)})"
+        candidate = replace(candidate, state="held", reason=reason)
+    elif candidate.removal_held:
+        candidate = replace(candidate, state="held", reason="upstream removed it, with most of its skills")
+    else:
+        reason = "nothing else has the name" if alone else "it ranks first"
+        candidate = replace(candidate, reason=reason)
+    if not candidate.usable_offer and not candidate.folder:
+        return candidate
+    denied = _denied(site, name, candidate)
+    return replace(candidate, place=_place(site, candidate, denied), denied=denied)
+
+
+def _denied(site: Site, name: str, candidate: Candidate) -> frozenset[str]:
+    only = candidate.source.agents if candidate.source else None
+    disabled = {} if candidate.scope == "managed" else site.config.agents.disabled
+    if only is None and not disabled:
+        return frozenset()
+    return frozenset(
+        agent.id
+        for agent in site.agents
+        if (only is not None and agent.id not in only) or name in disabled.get(agent.id, ())
+    )
+
+
+def _place(site: Site, candidate: Candidate, denied: frozenset[str]) -> Place:
+    """Whatever lies in the store is live for any agent that is not known to ignore it."""
+    assert candidate.source
+    if site.config.is_blank and candidate.folder and candidate.folder.path.startswith(site.area.limited):
+        return "limited"
+    if candidate.source.agents is not None:
+        return "limited"
+    may_read = (agent for agent in site.agents if not agent.row.clash or site.area.live in agent.reads)
+    return "limited" if denied and any(agent.id in denied for agent in may_read) else "store"
+
+
+def _why_it_lost(loser: Candidate, winner: Candidate, config: Config) -> str:
+    if winner.source is None:
+        return "your own folder has the name"
+    name = winner.source.name
+    if loser.source and loser.source.name == name:
+        return f"{winner.offer.path if winner.offer else winner.name} comes first in the same repository"
+    if SCOPES.index(winner.scope) < SCOPES.index(loser.scope):
+        return f"{name} is {winner.scope}, which comes before {loser.scope}"
+    return f"`prefer` names {name}" if config.prefer.get(winner.name) == name else f"{name} is listed first"

@@ -1,0 +1,168 @@
+"""The links and copies that let each agent reach each live skill, once."""
+
+import os
+from collections.abc import Collection
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from syncd.agents.detect import Agent
+from syncd.reconcile.candidate import Candidate
+from syncd.reconcile.observe import Shelf
+from syncd.reconcile.plan import StorePlan, live_path
+from syncd.reconcile.site import Site
+from syncd.reconcile.steps import Outcome, Step, bring_to, removal
+from syncd.store.folder import Folder
+from syncd.store.history import Change
+from syncd.store.receipt import Receipt
+from syncd.store.scan import Scanner
+from syncd.store.version import Version
+
+
+class ShelfPlan(Struct, frozen=True):
+    shelf: Shelf
+    serves: set[str]  # The live skills that will be reachable in this folder, by our doing or not.
+    blocked: list[str]  # Names under which the folder holds something else.
+    links: dict[str, str]  # To make or correct, with their targets.
+    unlinks: list[str]
+    steps: list[Step]
+    copies: dict[str, Outcome]
+
+    @property
+    def agent(self) -> Agent:
+        return self.shelf.agents[0]
+
+
+def plan_shelves(
+    site: Site, shelves: list[Shelf], store: StorePlan, scanner: Scanner, reset: Collection[str]
+) -> list[ShelfPlan]:
+    live = {one.name: one for one in store.candidates if one.is_live and (one.source or _is_skill(one))}
+    plans: dict[str, ShelfPlan] = {}
+    real_paths: dict[str, str] = {}
+    # An agent that also reads another's folder comes last, to see what it is offered there.
+    for shelf in sorted(shelves, key=lambda shelf: max(len(agent.reads) for agent in shelf.agents)):
+        if shelf.others and not real_paths:
+            real_paths = {_real_path(site, candidate): name for name, candidate in live.items()}
+        reached = {real_paths.get(os.path.realpath(other.path)) for other in shelf.others.values()}
+        wanted = set().union(*(_wanted(site, agent, live, plans) for agent in shelf.agents)) - reached
+        blocked = sorted(name for name in shelf.others if name in wanted)
+        wanted.difference_update(blocked)
+        serves = wanted.union(filter(None, reached))
+        plan = plans[shelf.path] = ShelfPlan(shelf, serves, blocked, {}, [], [], {})
+        copied = wanted if any(agent.mode == "copy" for agent in shelf.agents) else set()
+        if site.config.is_blank:  # It cannot say `copy`, and it removes nothing.
+            copied |= wanted.intersection(copy.name for copy in shelf.copies)
+        _plan_links(site, plan, {name: live[name] for name in sorted(wanted - copied)})
+        versions = {name: _copy_of(site, live[name], store, scanner) for name in sorted(copied)}
+        _plan_copies(site, plan, versions, store, reset)
+    return list(plans.values())
+
+
+def agents_reached(site: Site, candidate: Candidate, plans: list[ShelfPlan]) -> list[Agent]:
+    """The detected agents that are offered a skill, whether they are meant to be or not."""
+    if not candidate.is_live:
+        return []
+    folders = {plan.shelf.path for plan in plans if candidate.name in plan.serves}
+    folders.add(site.area.live if candidate.place == "store" else "")
+    return [agent for agent in site.agents if not folders.isdisjoint(agent.reads)]
+
+
+def _is_skill(candidate: Candidate) -> bool:
+    return candidate.folder is not None and candidate.folder.is_skill
+
+
+def _real_path(site: Site, candidate: Candidate) -> str:
+    source, offer = candidate.source, candidate.offer
+    if source and source.folder and offer:
+        return os.path.realpath(os.path.join(source.folder, offer.path))
+    return live_path(site, candidate) if source else os.path.realpath(live_path(site, candidate))
+
+
+def _wanted(site: Site, agent: Agent, live: dict[str, Candidate], plans: dict[str, ShelfPlan]) -> set[str]:
+    if agent.excluded:
+        return set()
+    native = agent.mode == "native"
+    names = {
+        name
+        for name, one in live.items()
+        if agent.id not in one.denied and not (native and one.place == "store")
+    }
+    elsewhere = [plans[folder].serves for folder in agent.reads[1:] if folder in plans]
+    forced = agent.id in site.config.agents.link + site.config.agents.copy
+    return names if forced else names.difference(*elsewhere)
+
+
+def _plan_links(site: Site, plan: ShelfPlan, wanted: dict[str, Candidate]) -> None:
+    shelf = plan.shelf
+    ways = {
+        "store": os.path.relpath(site.area.live, shelf.path),
+        "limited": os.path.relpath(site.area.limited, shelf.path),
+    }
+    for name, candidate in wanted.items():
+        target = f"{ways[candidate.place]}/{name}"
+        if shelf.links.get(name) != target:
+            plan.links[name] = target
+    plan.unlinks.extend(name for name in shelf.links if name not in wanted)
+
+
+def _copy_of(site: Site, candidate: Candidate, store: StorePlan, scanner: Scanner) -> Version:
+    """An agent's copy has the store for its upstream, the person's edits included."""
+    path, version = live_path(site, candidate), store.versions.get(candidate.name)
+    receipt = version.receipt if version else Receipt(name=candidate.name, source="", path=candidate.name)
+    if version and not version.link:
+        files = version.files
+        originals = {
+            path: file for path, file in receipt.originals.items() if files.get(path) == receipt.files[path]
+        }
+    else:
+        now = candidate.folder.path if candidate.folder and not version else _real_path(site, candidate)
+        files, originals = scanner.scan(now).files, {}
+        files = {path: file for path, file in files.items() if not path.startswith(".git/")}
+    receipt = replace(receipt, copy=True, files=files, originals=originals)
+    return Version(
+        receipt, files, version.inline if version else {}, version.git_dir if version else "", path
+    )
+
+
+def _plan_copies(
+    site: Site, plan: ShelfPlan, wanted: dict[str, Version], store: StorePlan, reset: Collection[str]
+) -> None:
+    shelf = plan.shelf
+    known = {_identity(one.folder) for one in store.candidates if one.folder} if shelf.copies else set()
+    by_identity: dict[tuple[str, str], Folder] = {}
+    for copy in shelf.copies:
+        by_identity.setdefault(_identity(copy), copy)
+    by_name = {(key[0], copy.name): copy for key, copy in by_identity.items()}
+    identities = {(version.receipt.source, version.receipt.path) for version in wanted.values()}
+    kept = set()
+    for name, version in wanted.items():
+        receipt = version.receipt
+        folder = by_identity.get((receipt.source, receipt.path))
+        if (
+            not folder
+            and (moved := by_name.get((receipt.source, name)))
+            and _identity(moved) not in identities
+        ):
+            folder = moved
+        change = Change("", name, receipt.source, "", plan.agent.id, f"{shelf.path}/{name}", site.project)
+        outcome = bring_to(change.path, folder, version, change, site.places.cache, reset=name in reset)
+        plan.copies[name] = outcome
+        kept.add(folder.path if folder else "")
+        if step := outcome.step:
+            plan.steps.append(replace(step, change=replace(change, action="copy")))
+    for copy in shelf.copies:
+        if copy.path in kept:
+            continue
+        is_live = copy.path == f"{shelf.path}/{copy.name}"
+        change = Change(
+            "uncopy" * is_live, copy.name, agent=plan.agent.id, path=copy.path, project=site.project
+        )
+        may_return = _identity(copy) in known and by_identity[_identity(copy)] is copy
+        if not copy.edits or not may_return or copy.name in plan.links:
+            plan.steps.append(removal(copy, change))
+        elif is_live:
+            plan.steps.append(Step(change, copy))
+
+
+def _identity(folder: Folder) -> tuple[str, str]:
+    return (folder.receipt.source, folder.receipt.path) if folder.receipt else ("", folder.name)

@@ -1,0 +1,39 @@
+"""What a pass works on: the home's store or a project's, with its config and agents."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from msgspec import Struct
+
+from syncd.agents.detect import Agent, find_agents
+from syncd.base.files import locked, replace_file
+from syncd.config.model import Config
+from syncd.config.places import Places
+from syncd.store.area import Area
+
+
+class Site(Struct, frozen=True):
+    places: Places
+    config: Config
+    area: Area
+    agents: list[Agent]  # The detected ones.
+    project: str = ""  # The project's root; empty for the home.
+    unattended: bool = False  # Nobody asked for this config, so a new source gets no consent by being new.
+    untouchable: frozenset[str] = frozenset()  # Paths that a project tracks in git.
+
+
+def home_site(places: Places, config: Config) -> Site:
+    area = Area(places.store, places.work)
+    agents = find_agents(places.home, area.live, config.agents)
+    return Site(places, config, area, [agent for agent in agents if agent.detected])
+
+
+@contextmanager
+def store_lock(work: str) -> Iterator[None]:
+    """The one lock over config edits and passes. It is not re-entrant."""
+    with locked(f"{work}/lock"):
+        if not os.path.exists(f"{work}/.gitignore"):  # Many keep ~/.agents in their dotfiles.
+            with suppress(OSError):
+                replace_file(f"{work}/.gitignore", b"*\n", durable=False)
+        yield

@@ -1,0 +1,89 @@
+"""What has to happen to one folder to make it the wanted version, in the store or as an agent's copy."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from syncd.store.folder import Folder
+from syncd.store.history import Change
+from syncd.store.merge import Merged, as_named, merge
+from syncd.store.receipt import Receipt
+from syncd.store.version import Version
+
+
+class Step(Struct, frozen=True):
+    """With a `version`, that is built and the folder goes. Without one, the folder itself moves."""
+
+    change: Change
+    folder: Folder | None
+    version: Version | None = None
+    to: str = ""  # Empty: out of use.
+    discard: bool = False  # With no `to`: the folder goes for good, instead of being parked.
+    trash_reason: str = ""  # Set where the folder that goes holds a person's bytes.
+
+
+class Outcome(Struct, frozen=True):
+    step: Step | None
+    version: Version  # What will be live afterwards.
+    conflicts: list[str] = []
+    lost_bases: list[str] = []
+
+    @property
+    def is_edited(self) -> bool:
+        upstream = self.version.receipt.files
+        return self.version.files is not upstream and not self.version.files.items() <= upstream.items()
+
+
+def bring_to(
+    to: str, folder: Folder | None, wanted: Version | None, change: Change, cache_folder: str, *, reset: bool
+) -> Outcome:
+    """With no `wanted` version, the folder keeps its content."""
+    if folder is None:
+        assert wanted
+        return Outcome(Step(replace(change, action="install"), None, wanted, to), wanted)
+    assert folder.receipt
+    edits = folder.edits
+    if wanted is None:
+        merged = Merged(as_named(folder, change.skill, cache_folder))
+    elif edits and not reset and not wanted.link:
+        merged = merge(folder, wanted, cache_folder)
+    else:
+        merged = Merged(wanted)
+    version = merged.version
+    if version.files == folder.files and version.link == folder.link and _same(version.receipt, folder):
+        action = "move" if "/parked/" not in folder.path else "return"
+        step = Step(replace(change, action=action), folder, to=to) if folder.path != to else None
+    else:
+        action, reason = _describe(folder, folder.receipt, version, edits, reset=reset)
+        step = Step(replace(change, action=action), folder, version, to, trash_reason=reason)
+    return Outcome(step, version, merged.conflicts, merged.lost_bases)
+
+
+def removal(folder: Folder, change: Change, reason: str = "removed") -> Step:
+    return Step(change, folder, discard=True, trash_reason=reason if folder.edits else "")
+
+
+def _same(receipt: Receipt, folder: Folder) -> bool:
+    found = folder.receipt
+    assert found
+    return (receipt.name, receipt.source, receipt.path, receipt.files) == (
+        found.name,
+        found.source,
+        found.path,
+        found.files,
+    ) and (bool(folder.link) or receipt.repository == found.repository)
+
+
+def _describe(
+    folder: Folder, was: Receipt, version: Version, edits: list[str], *, reset: bool
+) -> tuple[str, str]:
+    """The action's name, and the reason to keep the old folder if there is one."""
+    upstream = version.receipt.files
+    if edits and (reset or version.link):
+        return ("reset", "reset") if reset else ("update", "replaced")
+    still_edited = any(upstream.get(path) != folder.files[path] for path in edits)
+    reason = "merge" if still_edited and upstream != was.files else ""
+    if version.receipt.name != was.name:
+        return "rename", "merge" if still_edited else ""
+    if upstream == was.files and version.files != folder.files:
+        return "repair", ""
+    return "merge" if reason else "update", reason

@@ -1,0 +1,86 @@
+"""A whole sync: fetch without the lock, then pass under it."""
+
+from collections.abc import Callable, Collection
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from syncd.base.problems import SyncdError
+from syncd.config.load import load_config
+from syncd.config.model import Config
+from syncd.config.places import Places
+from syncd.reconcile.observe import check_config_is_followed
+from syncd.reconcile.passes import NO_ORDERS, Orders, preview, reconcile
+from syncd.reconcile.plan import LostBase
+from syncd.reconcile.report import Report
+from syncd.reconcile.site import Site, home_site, store_lock
+from syncd.sources.fetch import Fetched, fetch_sources, with_remote
+from syncd.sources.remote import Remote
+from syncd.sources.tree import Commit
+from syncd.store.base import committed_blobs
+from syncd.store.ledger import read_ledger
+
+
+def sync_home(places: Places, *, offline: bool = False, dry_run: bool = False) -> Report:
+    site = home_site(places, load_config(places))
+    check_config_is_followed(site, read_ledger(site.area.work))
+    return sync_site(site, lambda: home_pass(places), offline=offline, dry_run=dry_run)
+
+
+def home_pass(places: Places, orders: Orders = NO_ORDERS) -> Report:
+    """An offline pass. The config is read under the lock, as a command may have changed it meanwhile."""
+    with store_lock(places.work):
+        return reconcile(home_site(places, load_config(places)), orders)
+
+
+def sync_site(
+    site: Site, run_pass: Callable[[], Report], *, offline: bool, dry_run: bool, skip: Collection[str] = ()
+) -> Report:
+    places, config = site.places, site.config
+    sources = [source for name, source in config.sources.items() if name not in skip and not offline]
+    fetched = fetch_sources(places, sources, config.timeout, dry_run=dry_run)
+    if dry_run:
+        return with_failures(
+            preview(site, Orders({name: one.commit for name, one in fetched.items()})), fetched
+        )
+    report = run_pass()
+    # A cache that was damaged, or deleted along the way, costs one more fetch.
+    again = [
+        config.sources[name] for name in report.unfetched if name in fetched and not fetched[name].problem
+    ]
+    lost = [base for base in report.lost_bases if base.source in fetched and not fetched[base.source].problem]
+    fetched |= fetch_sources(places, again, config.timeout)
+    if fetch_bases(places, config, lost) or again:
+        first, report = report, run_pass()
+        report.changes[:0] = first.changes
+        report.problems[:0] = [
+            one for one in first.problems if one.level == "note" and one not in report.problems
+        ]
+    return with_failures(report, fetched)
+
+
+def with_failures(report: Report, fetched: dict[str, Fetched]) -> Report:
+    failures = [one.problem for one in fetched.values() if one.problem]
+    failed = {problem.source for problem in failures}
+    rest = [
+        one for one in report.problems if not (one.source in failed and one.code in ("not-fetched", "git"))
+    ]
+    return replace(report, problems=list(dict.fromkeys(failures + rest)))
+
+
+def fetch_bases(places: Places, config: Config, lost: Collection[LostBase]) -> bool:
+    """Fetch again the old versions that merges need. Whether any arrived."""
+    arrived = False
+    for base in lost:
+        source = config.sources.get(base.source)
+        if source is None or source.repository != base.receipt.repository:
+            continue
+
+        def fetch(remote: Remote, base: LostBase = base) -> None:
+            tree = Commit(remote.mirror.path, remote.commit(base.receipt.commit), remote.blobs)
+            tree.require(committed_blobs(base.receipt, base.paths))
+
+        with suppress(SyncdError, OSError):  # A force-push may have taken it away. The conflict stands.
+            with_remote(places.cache, source, config.timeout, fetch, rebuild=False)
+            arrived = True
+    return arrived
