@@ -1,1 +1,1 @@
-"""Skills that belong to one git repository: syncd.toml and syncd.lock."""
+"""A git repository's own skills: syncd.toml, syncd.lock, and the folders that they fill."""

@@ -1,0 +1,65 @@
+"""syncd.lock: the commit of each of a project's git sources."""
+
+import os
+
+import msgspec
+from msgspec import Struct
+
+from syncd.base.files import replace_file
+from syncd.base.problems import UsageError
+from syncd.config.model import Config, Source
+from syncd.config.reading import config_error, parse_toml, read_text
+from syncd.sources.mirror import FULL_COMMIT
+
+LOCK = "syncd.lock"
+_FORMAT = 1
+_HEADING = "# Written by syncd. Commit it. `syncd sync --update` moves it to the newest commits.\n"
+_REMEDY = "Restore it from git, or delete it and run `syncd sync`."
+
+
+class Locked(Struct, frozen=True):
+    url: str
+    commit: str
+    ref: str = ""
+
+
+def locked_at(source: Source, commit: str) -> Locked:
+    assert source.address
+    return Locked(source.address.url, commit, source.revision)
+
+
+def read_lock(path: str) -> dict[str, Locked]:
+    try:
+        table = parse_toml(read_text(path), path)
+        entries = msgspec.convert(table.get("sources", {}), dict[str, Locked])
+    except UsageError as error:
+        raise UsageError("config", error.problem.message, _REMEDY) from None
+    except msgspec.ValidationError as error:
+        raise config_error(path, str(error), _REMEDY) from None
+    if table.get("version", _FORMAT) != _FORMAT:
+        raise config_error(path, "it comes from a newer syncd", "Upgrade syncd.")
+    for name, entry in entries.items():
+        if not FULL_COMMIT.fullmatch(entry.commit):
+            raise config_error(path, f"`sources.{name}.commit` is not a whole commit id", _REMEDY)
+    return entries
+
+
+def still_valid(entries: dict[str, Locked], config: Config) -> dict[str, Locked]:
+    """The entries whose source is still there, with the URL and ref that they were made for."""
+    sources = {name: source for name, source in config.sources.items() if source.address}
+    return {
+        name: entry
+        for name, entry in entries.items()
+        if name in sources and entry == locked_at(sources[name], entry.commit)
+    }
+
+
+def write_lock(path: str, entries: dict[str, Locked]) -> None:
+    import tomlkit
+
+    tables = {
+        name: {"url": entry.url, **({"ref": entry.ref} if entry.ref else {}), "commit": entry.commit}
+        for name, entry in sorted(entries.items())
+    }
+    text = _HEADING + tomlkit.dumps({"version": _FORMAT, "sources": tables})
+    replace_file(path, os.fsencode(text), mode=0o666)

@@ -1,0 +1,121 @@
+"""A project as a site: its store, its agents' folders and its sources at their locked commits."""
+
+import os
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from syncd.agents.detect import Agent, find_agents, mode_for
+from syncd.base.problems import UsageError
+from syncd.config.load import load_config
+from syncd.config.model import Config, Selection, Source
+from syncd.config.places import Places
+from syncd.projects.checkout import Checkout, find_checkout
+from syncd.projects.lockfile import LOCK, Locked, read_lock, still_valid
+from syncd.projects.manifest import MANIFEST, load_manifest, own_file
+from syncd.reconcile.site import Site, home_site
+from syncd.skills.files import SKILL_MD
+from syncd.store.area import Area
+
+_STORE = ".agents/skills"
+NO_COMMIT = "0" * 40  # For a source that is not locked yet: its skills stay as they are.
+
+
+class Project:
+    def __init__(self, places: Places, checkout: Checkout) -> None:
+        self.places = places
+        self.checkout = checkout
+        self.root = checkout.root
+
+    @property
+    def config_path(self) -> str:
+        return own_file(self.checkout, MANIFEST)
+
+    @property
+    def lock_path(self) -> str:
+        return own_file(self.checkout, LOCK)
+
+    @property
+    def work(self) -> str:
+        """In git's own folder, where no commit can plant anything, unless a rename cannot reach that."""
+        if os.stat(self.checkout.git_dir).st_dev == os.stat(self.root).st_dev:
+            return f"{self.checkout.git_dir}/syncd"
+        return self._inside(".agents/.syncd")
+
+    def load(self, text: str | None = None) -> Config:
+        return load_manifest(self.checkout, load_config(self.places), text)
+
+    def site(self, lock: Mapping[str, Locked] | None = None, *, unattended: bool = False) -> Site:
+        config, area = self.load(), Area(self._inside(_STORE), self.work)
+        lock = still_valid(read_lock(self.lock_path), config) if lock is None else lock
+        agents = self._agents(config, area.live)
+        folders = {area.live, *(folder for agent in agents for folder in agent.reads)}
+        tracked = self.checkout.tracked_entries([*folders, f"{self.root}/.agents"])
+        if area.work in tracked:
+            raise UsageError("project", f"The project commits {area.work}.", "Remove it from git.")
+        sources = self._committed(sorted(folders - {area.live}), tracked) | {
+            name: replace(source, pin=lock[name].commit if name in lock else NO_COMMIT)
+            if source.address
+            else source
+            for name, source in config.sources.items()
+        }
+        return Site(
+            self.places, replace(config, sources=sources), area, agents, self.root, unattended, tracked
+        )
+
+    def _inside(self, relative: str) -> str:
+        path = f"{self.root}/{relative}"
+        if not self.checkout.holds(path) or os.path.realpath(path) == self.root:
+            raise UsageError("project", f"{path} leads outside the project.", "Make it a plain folder.")
+        return os.path.realpath(path)
+
+    def _agents(self, config: Config, store: str) -> list[Agent]:
+        """Those on this machine, and those that the project has a folder for."""
+        agents = []
+        for agent in find_agents(self.places.home, self.places.store, config.agents):
+            paths = sorted(agent.row.project.split(), key=lambda path: path == _STORE)  # Its own comes first.
+            marker = paths[0].rpartition("/")[0]
+            in_project = marker.startswith(".") and marker not in (".agents", ".github")
+            if agent.detected or (in_project and os.path.isdir(f"{self.root}/{marker}")):
+                reads = [os.path.realpath(f"{self.root}/{path}") for path in paths]
+                reads = [folder for folder in reads if folder != self.root and self.checkout.holds(folder)]
+                if reads:
+                    mode = mode_for(agent.id, reads, reads[0], store, config.agents)
+                    here = replace(agent, path=reads[0], folder=reads[0], reads=tuple(dict.fromkeys(reads)))
+                    agents.append(replace(here, detected=True, mode=mode))
+        return agents
+
+    def _committed(self, folders: list[str], tracked: frozenset[str]) -> dict[str, Source]:
+        """Skills that the project commits in one agent's folder reach the others as a local source would."""
+        sources = {}
+        for folder in folders:
+            paths = [path for path in tracked if os.path.dirname(path) == folder and not os.path.islink(path)]
+            names = sorted(os.path.basename(path) for path in paths if os.path.isfile(f"{path}/{SKILL_MD}"))
+            if names:
+                name = "." + os.path.relpath(folder, self.root).replace("/", "-").lstrip(".")
+                # The brackets make each an exact pattern for a path, rather than a skill's name.
+                patterns = tuple("".join(f"[{letter}]" for letter in one.lower()) for one in names)
+                sources[name] = Source(name, "personal", folder=folder, selection=Selection(include=patterns))
+        return sources
+
+
+def project_at(places: Places, folder: str) -> Project | None:
+    """The checkout that holds a folder, unless its store is the home's, as in a dotfiles repository."""
+    checkout = find_checkout(folder)
+    if checkout is None or os.path.realpath(f"{checkout.root}/{_STORE}") == places.store:
+        return None
+    return Project(places, checkout)
+
+
+def current_project(places: Places) -> Project | None:
+    try:
+        project = project_at(places, os.getcwd())
+    except FileNotFoundError:  # The current folder was deleted.
+        return None
+    return project if project and os.path.lexists(f"{project.root}/{MANIFEST}") else None
+
+
+def sites_here(places: Places) -> list[Site]:
+    """The current project's site, if there is one, and then the home's."""
+    project = current_project(places)
+    return [*([project.site()] if project else []), home_site(places, load_config(places))]

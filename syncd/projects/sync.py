@@ -1,0 +1,121 @@
+"""Keeping a project at its lock, and moving the lock when a person asks."""
+
+import os
+from typing import Literal
+
+from msgspec.structs import replace
+
+from syncd.base.problems import Problem, SyncdError, UsageError, disk_problem
+from syncd.base.text import some
+from syncd.config.model import Config
+from syncd.config.places import Places
+from syncd.projects.lockfile import LOCK, Locked, locked_at, read_lock, still_valid, write_lock
+from syncd.projects.manifest import MANIFEST
+from syncd.projects.project import NO_COMMIT, Project, project_at
+from syncd.reconcile.passes import NO_ORDERS, Orders, reconcile, survey
+from syncd.reconcile.report import Report
+from syncd.reconcile.site import Site, store_lock
+from syncd.reconcile.sync import sync_site
+from syncd.sources.fetch import fetch_sources
+from syncd.store.history import Change
+from syncd.store.ledger import read_ledger, write_ledger
+
+# complete: lock the sources that are new. update: move every entry. keep: never write the lock.
+LockMode = Literal["complete", "update", "keep"]
+
+
+def sync_project(
+    project: Project,
+    mode: LockMode,
+    *,
+    offline: bool = False,
+    dry_run: bool = False,
+    unattended: bool = False,
+) -> Report:
+    config, found = project.load(), read_lock(project.lock_path)
+    lock = still_valid(found, config)
+    report = Report(dry_run=dry_run)
+    if mode != "keep" and not config.is_blank:
+        lock |= {} if offline else _newest(project, config, {} if mode == "update" else lock, report, dry_run)
+        if lock != found:
+            report.changes.append(Change("lock", "", path=project.lock_path, project=project.root))
+        if lock != found and not dry_run:
+            with store_lock(project.work):
+                write_lock(project.lock_path, lock)
+
+    def run_pass() -> Report:
+        with store_lock(project.work):
+            return project_pass(project, project.site(unattended=unattended))
+
+    site = project.site(lock, unattended=unattended)
+    unlocked = [name for name, source in site.config.sources.items() if source.pin == NO_COMMIT]
+    report.add(sync_site(site, run_pass, offline=offline, dry_run=dry_run, skip=unlocked))
+    report.problems = [
+        one for one in report.problems if one.code != "not-fetched" or one.source not in unlocked
+    ]
+    report.unfetched.difference_update(unlocked)
+    if unlocked:
+        message = f"{project.lock_path} has no commit for {some(unlocked)}."
+        report.problems.append(
+            Problem("not-locked", message, "Run `syncd sync` in the project while online.")
+        )
+    if not dry_run and not unattended:
+        _remember(project)
+    return report
+
+
+def project_pass(project: Project, site: Site, orders: Orders = NO_ORDERS) -> Report:
+    """A pass that also keeps what it makes out of `git status`. Call with the project's lock held."""
+    report = reconcile(site, orders)
+    found = survey(site).found
+    made = [folder.path for folder in found.folders if folder.receipt]
+    for shelf in found.shelves:
+        made += [f"{shelf.path}/{name}" for name in shelf.links] + [copy.path for copy in shelf.copies]
+    project.checkout.hide(path for path in made if not path.startswith(f"{site.area.work}/"))
+    return report
+
+
+def require_complete_lock(project: Project) -> None:
+    config, found = project.load(), read_lock(project.lock_path)
+    wanted = {name for name, source in config.sources.items() if source.address}
+    if stale := sorted((wanted | found.keys()) - still_valid(found, config).keys()):
+        message = f"{project.lock_path} does not agree with {MANIFEST} about {some(stale)}."
+        raise UsageError("lock-outdated", message, f"Run `syncd sync` without --locked, and commit {LOCK}.")
+
+
+def remembered_projects(places: Places) -> list[Project]:
+    """The projects that a person has synced and that are still there."""
+    found = ((root, project_at(places, root)) for root in read_ledger(places.work).projects)
+    return [project for root, project in found if project and project.root == root]
+
+
+def follow_projects(places: Places, *, offline: bool) -> Report:
+    """Keep each remembered project at its lock, for the daemon. `unfetched` says if a fetch would help."""
+    report = Report()
+    for project in remembered_projects(places):
+        try:
+            if os.path.lexists(f"{project.root}/{MANIFEST}"):
+                report.add(sync_project(project, "keep", offline=offline, unattended=True))
+        except SyncdError as error:
+            report.problems.append(error.problem)
+        except OSError as error:
+            report.problems.append(disk_problem(error, f"sync {project.root}"))
+    return report
+
+
+def _newest(
+    project: Project, config: Config, keep: dict[str, Locked], report: Report, dry_run: bool
+) -> dict[str, Locked]:
+    sources = [source for name, source in config.sources.items() if name not in keep]
+    fetched = fetch_sources(project.places, sources, config.timeout, dry_run=dry_run)
+    report.problems += [one.problem for one in fetched.values() if one.problem]
+    return {name: locked_at(config.sources[name], one.commit) for name, one in fetched.items() if one.commit}
+
+
+def _remember(project: Project) -> None:
+    work = project.places.work
+    if project.root not in read_ledger(work).projects:
+        with store_lock(work):
+            ledger = read_ledger(work)
+            roots = [root for root in ledger.projects if os.path.isdir(root) and root != project.root]
+            write_ledger(work, replace(ledger, projects=(*roots, project.root)))
