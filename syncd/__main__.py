@@ -1,0 +1,20 @@
+import gc
+import os
+import sys
+from contextlib import suppress
+
+
+def main() -> None:
+    # A command lives for a tenth of a second, and collecting and tearing down would be a good part of it.
+    gc.disable()
+    from syncd.cli.main import run
+
+    status = run(sys.argv[1:])
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, AttributeError):
+            stream.flush()
+    os._exit(status)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,125 @@
+"""Showing a person's edit, the two sides of a conflict, or a held update."""
+
+from difflib import unified_diff
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from syncd.actions.settle import has_edits, is_held, note_as_shown
+from syncd.config.places import Places
+from syncd.projects.project import sites_here
+from syncd.reconcile.candidate import Candidate
+from syncd.reconcile.lookup import candidates_named, unknown_skill
+from syncd.reconcile.passes import Survey, survey
+from syncd.reconcile.plan import offered_version
+from syncd.skills.files import EXECUTABLE, LINK, Files, differing
+from syncd.sources.mirror import Mirror
+from syncd.store.base import read_base
+from syncd.store.folder import Folder
+from syncd.store.version import Version
+
+_KINDS = {EXECUTABLE: "executable", LINK: "a link"}
+_MOST_LINES = 20_000  # Past this, finding the smallest difference takes too long.
+
+
+class Section(Struct, frozen=True):
+    title: str
+    patch: str
+
+
+class Comparison(Struct, frozen=True):
+    name: str
+    state: str
+    powers: list[str]  # The new ones.
+    sections: list[Section]
+
+
+def compare(places: Places, word: str) -> Comparison:
+    surveys = [survey(site) for site in sites_here(places)]
+    named = [(seen, candidate) for seen in surveys for candidate in candidates_named(seen, word)]
+    if not named:
+        raise unknown_skill(word, surveys)
+    seen, candidate = max(named, key=lambda pair: (is_held(pair[1]), has_edits(*pair)))
+    folder, sections = candidate.folder, []
+    if is_held(candidate):
+        note_as_shown(seen.site, candidate)
+    if candidate.removal_held:
+        sections.append(Section("The held update removes this skill", ""))
+    elif candidate.state in ("held", "conflict") and candidate.source:
+        mirror = Mirror(places.cache, candidate.source.repository)
+        title = "The held update" if is_held(candidate) else "Upstream's change"
+        offered = offered_version(seen.site, candidate, mirror.path)
+        sections.append(
+            Section(f"{title} ({candidate.commit[:10]})", _since_install(places, folder, offered))
+        )
+    if folder and folder.edits:
+        sections.append(Section("Your edit", _since_install(places, folder, _as_found(folder))))
+    return Comparison(
+        candidate.name, candidate.state, candidate.gained, sections + _of_copies(seen, candidate)
+    )
+
+
+def _of_copies(seen: Survey, candidate: Candidate) -> list[Section]:
+    sections = []
+    for plan in seen.shelves:
+        for copy in plan.shelf.copies:
+            if copy.name == candidate.name and copy.edits and candidate.folder:
+                files = candidate.folder.files or _as_found(copy).receipt.files
+                store = replace(_as_found(copy), files=files, folder=candidate.folder.path)
+                patch = _between(store, _as_found(copy))
+                sections.append(Section(f"{plan.agent.row.name}'s copy, against the store", patch))
+    return sections
+
+
+def _as_found(folder: Folder) -> Version:
+    assert folder.receipt
+    return Version(folder.receipt, folder.files, folder=folder.path)
+
+
+def _since_install(places: Places, folder: Folder | None, after: Version) -> str:
+    if folder is None or folder.receipt is None:
+        return _patch({}, {}, after)
+    base = folder.receipt.files
+    paths = base.keys() & differing(base, after.files)
+    untouched = {path for path in paths if folder.files.get(path) == base[path]}
+    before = _as_found(folder).read(untouched) | read_base(folder.receipt, paths - untouched, places.cache)
+    if len(before) < len(paths) and not after.folder:  # The base is gone, so show what `reset` would change.
+        return _between(_as_found(folder), after)
+    return _patch(base, before, after)
+
+
+def _between(before: Version, after: Version) -> str:
+    return _patch(
+        before.files, before.read(before.files.keys() & differing(before.files, after.files)), after
+    )
+
+
+def _patch(files: Files, contents: dict[str, bytes], after: Version) -> str:
+    paths = differing(files, after.files)
+    new_contents = after.read(after.files.keys() & paths)
+    lines = []
+    for path in paths:
+        old, new = files.get(path), after.files.get(path)
+        name = path.replace("\n", "\\n")
+        lines += [
+            f"--- {f'a/{name}' if old else '/dev/null'}\n",
+            f"+++ {f'b/{name}' if new else '/dev/null'}\n",
+        ]
+        if new and new.mode != (old.mode if old else "") and (old or new.mode in _KINDS):
+            lines.append(f"(now {_KINDS.get(new.mode, 'a plain file')})\n")
+        lines += _changed_lines(contents.get(path) if old else b"", new_contents.get(path) if new else b"")
+    return "".join(lines)
+
+
+def _changed_lines(old: bytes | None, new: bytes | None) -> list[str]:
+    if old is None or new is None:
+        return ["(not shown: one side is very large, or no longer in the cache)\n"]
+    if b"\0" in old[:8000] or b"\0" in new[:8000]:
+        return [f"(binary: {len(old):,} bytes before, {len(new):,} after)\n"]
+    before, after = (
+        [f"{line}\n" for line in text.replace("\r\n", "\n").removesuffix("\n").split("\n")] if text else []
+        for text in (old.decode(errors="replace"), new.decode(errors="replace"))
+    )
+    if max(len(before), len(after)) > _MOST_LINES:
+        return [f"-{line}" for line in before] + [f"+{line}" for line in after]
+    return list(unified_diff(before, after))[2:] or ["(only line endings differ)\n"] * (old != new)

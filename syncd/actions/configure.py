@@ -1,0 +1,75 @@
+"""Changing a config and applying the change, as one step."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+
+from syncd.base.files import replace_file
+from syncd.base.problems import UsageError, did_you_mean
+from syncd.base.text import some
+from syncd.config.address import parse_address
+from syncd.config.edit import Edit, edited_text
+from syncd.config.load import load_config
+from syncd.config.model import Config, Source
+from syncd.config.places import Places
+from syncd.config.reading import read_text
+from syncd.projects.project import Project
+from syncd.projects.sync import sync_project
+from syncd.reconcile.observe import check_config_is_followed
+from syncd.reconcile.passes import reconcile
+from syncd.reconcile.report import Report
+from syncd.reconcile.site import home_site, store_lock
+from syncd.store.ledger import read_ledger
+
+
+class Settings:
+    """The person's config, or a project's."""
+
+    def __init__(self, places: Places, project: Project | None = None) -> None:
+        self.places = places
+        self.project = project
+        self.path = project.config_path if project else places.config
+
+    def load(self, text: str | None = None) -> Config:
+        if self.project:
+            return self.project.load(text)
+        config = load_config(self.places, text)
+        check_config_is_followed(home_site(self.places, config), read_ledger(self.places.work))
+        return config
+
+    def after(self, edit: Edit) -> Config:
+        return self.load(edited_text(self.path, edit))
+
+    def change(self, decide: Callable[[Config], Edit]) -> Report:
+        """`decide` sees the config as it is under the lock, so two commands at once lose no edit."""
+        with store_lock(self.project.work if self.project else self.places.work):
+            text = edited_text(self.path, decide(self.load()))
+            config = self.load(text)
+            if text != read_text(self.path):
+                # A person's URLs may hold credentials. A project's may not.
+                replace_file(self.path, text.encode(), mode=0o666 if self.project else 0o600)
+            if not self.project:
+                return reconcile(home_site(self.places, config))
+        return sync_project(self.project, "complete")
+
+
+def find_source(config: Config, word: str) -> Source:
+    """The source with this name, or else the only one with this address."""
+    named = [source for name, source in config.sources.items() if name.lower() == word.lower()]
+    with suppress(UsageError):
+        repository = os.path.abspath(word) if os.path.isdir(word) else parse_address(word).repository
+        named = named or [source for source in config.sources.values() if source.repository == repository]
+    if word in config.sources or len(named) == 1:
+        return config.sources.get(word) or named[0]
+    known = f"The sources are: {some(config.sources, 20)}." if config.sources else "There are no sources yet."
+    raise UsageError(
+        "unknown-source", f"No source is called `{word}`.", did_you_mean(word, config.sources, known)
+    )
+
+
+def own_source(places: Places, config: Config, word: str) -> Source:
+    source = find_source(config, word)
+    if source.scope == "managed":
+        message = f"{source.name} is a managed source, set in {places.managed_config}."
+        raise UsageError("managed", message, "Ask whoever looks after this machine to change it.")
+    return source

@@ -1,0 +1,69 @@
+"""From what a person typed after `subscribe` to the keys of a source."""
+
+import os
+import re
+
+from msgspec import Struct
+
+from syncd.base.files import is_within
+from syncd.base.problems import SyncdError, UsageError
+from syncd.config.address import Address, parse_address
+from syncd.config.places import Places
+from syncd.sources.mirror import Mirror
+from syncd.sources.remote import Remote
+
+_SAYS_LITTLE = ("skills", "agent-skills", "agents", "claude-skills")
+
+
+class Location(Struct, frozen=True):
+    keys: dict[str, str]  # `url` or `folder`, and what a pasted page says of `ref` and `path`.
+    repository: str
+    names: list[str]  # For the source, best first.
+
+
+def locate(places: Places, text: str, timeout: float, project_root: str = "") -> Location:
+    path = os.path.abspath(os.path.expanduser(text))
+    if text and os.path.isdir(path) and not _is_bare_repository(path):
+        return _folder(places, path, project_root)
+    if not os.path.exists(path) and not os.path.exists(f"{path}.git") and text.startswith((".", "/", "~")):
+        raise UsageError("no-folder", f"There is no folder {path}.", "Check the path, or give a git URL.")
+    address = parse_address(path if text and (os.path.isdir(path) or text.startswith(".")) else text)
+    keys = {"url": address.url} | (_split_page(places, address, timeout) if address.page else {})
+    owner, name = ["", "", *address.repository.split("/")[1:]][-2], address.name
+    hosted = not address.repository.startswith("/") and owner
+    names = [owner if hosted and name.lower() in _SAYS_LITTLE else name, f"{owner}-{name}"]
+    return Location(keys, address.repository, [_source_name(name) for name in names])
+
+
+def _folder(places: Places, path: str, project_root: str) -> Location:
+    real = os.path.realpath(path)
+    if is_within(real, places.store) or is_within(real, places.work):
+        raise UsageError(
+            "in-store", f"{path} is in the store already.", "Run `syncd sync` to link what is there."
+        )
+    if project_root:
+        written, path = os.path.relpath(real, project_root), real
+    else:
+        written = "~" + path[len(places.home) :] if is_within(path, places.home) else path
+    return Location({"folder": written}, path, [_source_name(os.path.basename(path))])
+
+
+def _is_bare_repository(path: str) -> bool:
+    return os.path.isfile(f"{path}/HEAD") and os.path.isdir(f"{path}/objects")
+
+
+def _split_page(places: Places, address: Address, timeout: float) -> dict[str, str]:
+    """A branch's name may hold slashes, so only the remote knows where it ends and the path begins."""
+    remote = Remote(Mirror(places.cache, address.repository), address.url, timeout)
+    refs = {name.split("/", 2)[2] for name in remote.refs("--heads", "--tags")}
+    parts = address.page.removeprefix("refs/heads/").removeprefix("refs/tags/").split("/")
+    for length in range(len(parts), 0, -1):
+        ref = "/".join(parts[:length])
+        if ref in refs or re.fullmatch(r"[0-9a-f]{7,40}|HEAD", ref):
+            return {key: value for key, value in (("ref", ref), ("path", "/".join(parts[length:]))) if value}
+    message = f"No branch or tag of {address.repository} starts `{address.page}`."
+    raise SyncdError("no-ref", message, "Give the repository's URL with --ref and --path.")
+
+
+def _source_name(text: str) -> str:
+    return re.sub(r"[^\w-]+", "-", text).strip("-")[:56] or "skills"

@@ -1,0 +1,98 @@
+"""Bringing something back from the trash."""
+
+import os
+import shutil
+from contextlib import suppress
+
+from syncd.actions.here import locked_surveys, run_pass
+from syncd.base.files import replace_file
+from syncd.base.problems import UsageError, did_you_mean
+from syncd.config.places import Places
+from syncd.projects.project import current_project
+from syncd.reconcile.lookup import candidates_named
+from syncd.reconcile.passes import Survey
+from syncd.reconcile.report import Report
+from syncd.skills.files import RECEIPT
+from syncd.store import history, receipt
+from syncd.store.area import Area
+from syncd.store.folder import read_folder
+from syncd.store.history import Change
+from syncd.store.scan import Scanner
+from syncd.store.trash import Entry, Trash
+
+
+def trash_entries(places: Places) -> list[Entry]:
+    project = current_project(places)
+    return [
+        entry
+        for work in [*([project.work] if project else []), places.work]
+        for entry in Trash(work).entries()
+    ]
+
+
+def restore(places: Places, word: str) -> Report:
+    """Restore the entry with this id, or the newest with this name."""
+    with locked_surveys(places) as surveys:
+        for seen in surveys:
+            trash = Trash(seen.site.area.work)
+            for entry in trash.entries():
+                if word == entry.id or word.lower() == entry.note.name.lower():
+                    change = put_back(seen, trash, entry)
+                    history.record(places.state, [change])
+                    report = Report([change])
+                    report.add(run_pass(seen.site))
+                    return report
+    remedy = did_you_mean(
+        word, {entry.note.name for entry in trash_entries(places)}, "`syncd restore` lists it."
+    )
+    raise UsageError("not-in-trash", f"The trash holds nothing called `{word}`.", remedy)
+
+
+def put_back(seen: Survey, trash: Trash, entry: Entry) -> Change:
+    """Whatever holds the name goes to the trash in its turn."""
+    site, name = seen.site, entry.note.name
+    place = os.path.dirname(entry.note.origin)
+    on_shelf = any(shelf.path == place for shelf in seen.found.shelves)
+    area = site.area.for_copies(place) if on_shelf else site.area
+    to = f"{area.live}/{name}"
+    holders = [path for path in (to, f"{area.limited}/{name}") if os.path.lexists(path)]
+    _settle_receipt(seen, entry, holders, copy=on_shelf)
+
+    incoming = _park(area, entry.path)
+    if to in holders:
+        displaced = [area.exchange(to, incoming), *map(area.park, holders[1:])]
+    else:
+        displaced = [area.park(path) for path in holders]
+        os.makedirs(area.live, exist_ok=True)
+        os.rename(incoming, to)
+    trash.forget(entry)
+    for path in displaced:
+        if not any(name in shelf.links for shelf in seen.found.shelves if shelf.path == area.live):
+            trash.put(path, to, "replaced")
+        area.drop(path)
+    return Change("restore", name, path=to, project=site.project)
+
+
+def _park(area: Area, path: str) -> str:
+    """From the trash to the area's file system, whole or not at all."""
+    staged = f"{area.new_slot(area.staging)}/{os.path.basename(path)}"
+    if os.lstat(path).st_dev == os.stat(area.staging).st_dev:
+        return area.park(path)
+    shutil.copytree(path, staged, symlinks=True)
+    os.sync()
+    return area.park(staged)
+
+
+def _settle_receipt(seen: Survey, entry: Entry, holders: list[str], *, copy: bool) -> None:
+    """Without this, the next pass would merge or remove the folder all over again."""
+    was = read_folder(entry.path, Scanner(), copy=copy).receipt
+    if was is None or os.path.islink(entry.path):
+        return
+    sources = {one.source.name for one in candidates_named(seen, was.name) if one.source}
+    wanted = any(was.name in plan.copies for plan in seen.shelves) if copy else was.source in sources
+    now = read_folder(holders[0], Scanner(), copy=copy).receipt if holders else None
+    if not wanted:
+        with suppress(FileNotFoundError):
+            os.unlink(f"{entry.path}/{RECEIPT}")  # It is the person's own from here on.
+    elif entry.note.reason == "merge" and now and now.source == was.source:
+        replace_file(f"{entry.path}/{RECEIPT}", receipt.encode(now))

@@ -1,0 +1,73 @@
+"""A report of changes, in a few lines."""
+
+from collections.abc import Iterator
+
+from syncd.agents.table import rows
+from syncd.base.text import count, one_line, some
+from syncd.cli.command import Call
+from syncd.cli.output import Result, tilde
+from syncd.reconcile.report import Report
+from syncd.store.history import Change
+
+# By action: what was done, and what a dry run would do.
+_VERBS = {
+    "install": ("Installed", "install"),
+    "update": ("Updated", "update"),
+    "merge": ("Merged your edits into", "merge your edits into"),
+    "repair": ("Repaired", "repair"),
+    "rename": ("Renamed", "rename"),
+    "reset": ("Reset", "reset"),
+    "remove": ("Removed", "remove"),
+    "restore": ("Restored", "restore"),
+    "shadow": ("Shadowed", "shadow"),
+    "disable": ("Switched off", "switch off"),
+    "set-aside": ("Set aside", "set aside"),
+    "return": ("Brought back", "bring back"),
+    "move": ("Moved", "move"),
+    "adopt": ("Adopted", "adopt"),
+    "lock": ("Wrote", "write"),
+    "link": ("Linked", "link"),
+    "unlink": ("Unlinked", "unlink"),
+    "copy": ("Copied", "copy"),
+    "uncopy": ("Removed the copy of", "remove the copy of"),
+}
+
+
+def report_result(call: Call, report: Report, heading: str = "", **more: object) -> Result:
+    def text() -> Iterator[str]:
+        yield from [heading] if heading else []
+        yield from map(one_line, _summary(report, verbose=call.verbose))
+        needs_attention = any(problem.level in ("error", "decision") for problem in report.problems)
+        if not (report.changes or heading or needs_attention):
+            if report.live:
+                yield f"Nothing to do: {count(report.live, 'skill')} in place."
+            elif not report.problems:
+                yield "No skills yet. Add some with `syncd subscribe OWNER/REPO`."
+
+    return Result({"changes": report.changes, **more}, text, report.problems, is_answer=report.dry_run)
+
+
+def agent_name(agent_id: str) -> str:
+    return rows()[agent_id].name if agent_id in rows() else agent_id
+
+
+def _summary(report: Report, *, verbose: bool) -> Iterator[str]:
+    groups: dict[tuple[str, str, str], list[Change]] = {}
+    for change in report.changes:
+        groups.setdefault((change.project, change.action, "" if change.agent else change.source), []).append(
+            change
+        )
+    for (project, action, source), changes in groups.items():
+        done, to_do = _VERBS.get(action, (action.capitalize(), action))
+        verb = f"Would {to_do}" if report.dry_run else done
+        names = list(dict.fromkeys(change.skill for change in changes))
+        agents = [agent_name(agent) for agent in dict.fromkeys(change.agent for change in changes) if agent]
+        where = f" for {some(agents)}" if agents else f" from {source}" if source else ""
+        where += " in this project" if project and names[0] else ""
+        if len(names) == 1:
+            yield f"{verb} {names[0] or tilde(changes[0].path)}{where}."
+        elif agents and not verbose:
+            yield f"{verb} {count(len(names), 'skill')}{where}."
+        else:
+            most = len(names) if verbose or report.dry_run else 3
+            yield f"{verb} {count(len(names), 'skill')}{where}: {some(names, most)}."

@@ -1,0 +1,69 @@
+"""What every command shares: its options, and how its result becomes output and an exit status."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+from msgspec import Struct
+
+from syncd.cli.output import Result, show
+from syncd.cli.progress import progress
+from syncd.config.places import Places, find_places
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Call(Struct, frozen=True):
+    places: Places
+    as_json: bool
+    quiet: bool
+    verbose: bool
+
+
+def common_options(function: F) -> F:
+    """They may stand before the command's name or after it."""
+
+    def keep(context: click.Context, parameter: click.Parameter, value: object) -> None:
+        if value:
+            context.meta[f"syncd.{parameter.name}"] = value
+
+    option = functools.partial(click.option, expose_value=False, callback=keep)
+    for add in (
+        option(
+            "--config", type=click.Path(), metavar="FILE", help="Use this config file (or set SYNCD_CONFIG)."
+        ),
+        option("-v", "--verbose", is_flag=True, help="Show every change and every problem."),
+        option("-q", "--quiet", is_flag=True, help="Show only failures and what awaits a decision."),
+        option("--json", is_flag=True, help="Print one JSON object."),
+    ):
+        function = add(function)
+    return function
+
+
+def current_call() -> Call:
+    meta = click.get_current_context().meta
+    flags = (bool(meta.get(f"syncd.{name}")) for name in ("json", "quiet", "verbose"))
+    return Call(find_places(meta.get("syncd.config")), *flags)
+
+
+def command(
+    name: str, *examples: str, busy: bool = False
+) -> Callable[[Callable[..., Result]], click.Command]:
+    """Make a command of a function that takes a `Call` and its own parameters. `busy` ones show progress."""
+
+    def decorate(function: Callable[..., Result]) -> click.Command:
+        @functools.wraps(function)
+        def callback(**parameters: Any) -> int:
+            call = current_call()
+            with progress(busy and not call.quiet):
+                result = function(call, **parameters)
+            show(result, as_json=call.as_json, quiet=call.quiet, verbose=call.verbose)
+            return result.exit_status
+
+        epilog = (
+            "\b\nExamples:\n" + "\n".join(f"  syncd {example}" for example in examples) if examples else None
+        )
+        return common_options(click.command(name, epilog=epilog)(callback))
+
+    return decorate

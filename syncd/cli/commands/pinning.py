@@ -1,0 +1,38 @@
+import click
+
+from syncd.actions import pinning
+from syncd.cli.changes import report_result
+from syncd.cli.command import Call, command
+from syncd.cli.completion import source_names
+from syncd.cli.output import Result
+from syncd.reconcile.report import Report
+
+_source = click.argument("source", shell_complete=source_names)
+
+
+@command("pin", "pin acme", "pin acme v1.2", busy=True)
+@_source
+@click.argument("ref", default="")
+def pin(call: Call, source: str, ref: str) -> Result:
+    """Keep a source at one commit: the installed one, or the one that REF names now."""
+    return _pinned(call, source, *pinning.pin(call.places, source, ref))
+
+
+@command("rollback", "rollback acme", busy=True)
+@_source
+def rollback(call: Call, source: str) -> Result:
+    """Go back to the version of a source that was installed before this one, and stay there."""
+    return _pinned(call, source, *pinning.rollback(call.places, source))
+
+
+@command("unpin", "unpin acme", busy=True)
+@_source
+def unpin(call: Call, source: str) -> Result:
+    """Let a pinned source follow its branch again."""
+    return report_result(call, pinning.unpin(call.places, source), f"{source} gets updates again.")
+
+
+def _pinned(call: Call, source: str, commit: str, report: Report) -> Result:
+    return report_result(
+        call, report, f"{source} stays at {commit[:10]} until `syncd unpin {source}`.", commit=commit
+    )

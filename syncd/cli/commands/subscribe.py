@@ -1,0 +1,89 @@
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from syncd.actions import subscribe as actions
+from syncd.base.text import count
+from syncd.cli.changes import report_result
+from syncd.cli.command import Call, command
+from syncd.cli.completion import agent_ids, source_names
+from syncd.cli.output import Result
+from syncd.cli.tables import table
+from syncd.skills import consent
+from syncd.sources.offers import Catalog
+
+
+@command(
+    "subscribe",
+    "subscribe anthropics/skills --list",
+    "subscribe anthropics/skills --skill pdf --skill 'doc*'",
+    "subscribe git@github.com:acme/skills.git --ref stable",
+    "subscribe ~/src/my-skills --scope personal",
+    busy=True,
+)
+@click.argument("source")
+@click.option("--name", default="", help="What to call the source.")
+@click.option("--ref", default="", help="A branch, tag or commit, instead of the default branch.")
+@click.option("--path", default="", help="Look for skills only below this folder of the repository.")
+@click.option("--skill", "include", multiple=True, metavar="GLOB", help="Take only these skills.")
+@click.option("--exclude", multiple=True, metavar="GLOB", help="Leave these skills out.")
+@click.option(
+    "--plugin", "plugins", multiple=True, metavar="NAME", help="Take a marketplace plugin's skills."
+)
+@click.option(
+    "--agent", "agents", multiple=True, metavar="ID", shell_complete=agent_ids, help="Serve only these."
+)
+@click.option(
+    "--scope", type=click.Choice(["team", "personal"], case_sensitive=False), help="Personal wins a name."
+)
+@click.option("--trust", is_flag=True, help="Never hold this source's updates for gaining powers.")
+@click.option("--project", is_flag=True, help="Add it to this git repository's syncd.toml.")
+@click.option("--list", "only_list", is_flag=True, help="Show its skills, and install nothing.")
+def subscribe(call: Call, only_list: bool, scope: str | None, **options: Any) -> Result:
+    """Add a repository or folder of skills, and sync it.
+
+    SOURCE is owner/repo on GitHub, any git URL, the web address of a folder in a repository,
+    or a local folder.
+    """
+    request = actions.Request(scope=scope or "", **options)
+    if only_list:
+        return _offers(actions.look_before_subscribing(call.places, request))
+    name, report = actions.subscribe(call.places, request)
+    return report_result(call, report, name and f"Subscribed to {name}.", source=name or None)
+
+
+@command("unsubscribe", "unsubscribe acme")
+@click.argument("name", shell_complete=source_names)
+@click.option("--project", is_flag=True, help="Remove it from this git repository's syncd.toml.")
+def unsubscribe(call: Call, name: str, project: bool) -> Result:
+    """Remove a source and its skills. Those that you edited go to the trash."""
+    return report_result(call, actions.unsubscribe(call.places, name, project=project), "Unsubscribed.")
+
+
+def _offers(catalog: Catalog) -> Result:
+    offers = sorted((offer for offer in catalog.offers if not offer.doubtful), key=lambda offer: offer.name)
+
+    def text() -> Iterator[str]:
+        rows = [
+            (
+                one.name,
+                consent.summary(one.powers),
+                f"invalid: {one.fault}" if one.fault else " ".join(one.summary.split()),
+            )
+            for one in offers
+        ]
+        yield from table(("SKILL", "POWERS", "DESCRIPTION"), rows, squeeze=(2, 1))
+        yield f"{count(len(offers), 'skill')}. Nothing was installed."
+
+    skills = [
+        {
+            "name": offer.name,
+            "path": offer.path,
+            "description": offer.summary,
+            "powers": sorted(offer.powers - {consent.HUMAN_ONLY}),
+            "invalid": offer.fault or None,
+        }
+        for offer in offers
+    ]
+    return Result({"changes": [], "skills": skills}, text, catalog.problems, is_answer=True)

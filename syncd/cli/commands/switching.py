@@ -1,0 +1,28 @@
+import click
+
+from syncd.actions.switching import switch
+from syncd.cli.changes import report_result
+from syncd.cli.command import Call, command
+from syncd.cli.completion import agent_ids, skill_names
+from syncd.cli.output import Result
+
+_skill = click.argument("skill", shell_complete=skill_names)
+_agents = click.option(
+    "--agent", "agents", multiple=True, metavar="ID", shell_complete=agent_ids, help="Only for this agent."
+)
+
+
+@command("disable", "disable pdf", "disable pdf --agent codex")
+@_skill
+@_agents
+def disable(call: Call, skill: str, agents: tuple[str, ...]) -> Result:
+    """Switch a skill off, for all agents or some. Your edits are kept."""
+    return report_result(call, switch(call.places, skill, agents, on=False))
+
+
+@command("enable", "enable pdf")
+@_skill
+@_agents
+def enable(call: Call, skill: str, agents: tuple[str, ...]) -> Result:
+    """Switch a disabled skill on again."""
+    return report_result(call, switch(call.places, skill, agents, on=True))

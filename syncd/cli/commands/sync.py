@@ -1,0 +1,36 @@
+import click
+
+from syncd.base.problems import UsageError
+from syncd.cli.changes import report_result
+from syncd.cli.command import Call, command
+from syncd.cli.output import Result
+from syncd.projects.project import current_project
+from syncd.projects.sync import LockMode, require_complete_lock, sync_project
+from syncd.reconcile.sync import sync_home
+
+
+@command("sync", "sync", "sync --dry-run", "sync --locked     # in a project's CI", busy=True)
+@click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
+@click.option("--offline", is_flag=True, help="Use only what has been fetched already.")
+@click.option("--locked", is_flag=True, help="Fail rather than change the project's syncd.lock.")
+@click.option("--update", is_flag=True, help="Move the project's syncd.lock to the newest commits.")
+def sync(call: Call, dry_run: bool, offline: bool, locked: bool, update: bool) -> Result:
+    """Fetch every source and bring each agent up to date.
+
+    Inside a project with a syncd.toml, also install the commits in its syncd.lock.
+    """
+    if update and (locked or offline):
+        raise click.UsageError(f"--update cannot go with --{'locked' if locked else 'offline'}.")
+    project = current_project(call.places)
+    if project is None and (locked or update):
+        message = f"--{'locked' if locked else 'update'} is for projects, and there is no syncd.toml here."
+        raise UsageError("no-project", message, "Run it in the project, or run plain `syncd sync`.")
+    if project:
+        project.site()  # A fault in its files stops the command before anything changes.
+    if project and locked:
+        require_complete_lock(project)
+    report = sync_home(call.places, offline=offline, dry_run=dry_run)
+    if project:
+        mode: LockMode = "keep" if locked else "update" if update else "complete"
+        report.add(sync_project(project, mode, offline=offline, dry_run=dry_run))
+    return report_result(call, report)

@@ -1,0 +1,151 @@
+"""The `syncd` command: its table of commands, and the one boundary where errors become messages."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import click
+
+from syncd import __version__
+from syncd.base.problems import Problem, SyncdError, disk_problem
+from syncd.cli.command import common_options
+from syncd.cli.output import show_failure
+
+# By heading: each command's module under `commands`, loaded only when used, and its line in the help.
+COMMANDS = {
+    "Keep skills current": {
+        "subscribe": ("subscribe", "Add a repository or folder of skills, and sync it."),
+        "unsubscribe": ("subscribe", "Remove a source and its skills."),
+        "sync": ("sync", "Fetch every source and bring each agent up to date."),
+        "service": ("service", "Run syncd in the background, with systemd or launchd."),
+        "daemon": ("daemon", "Keep syncing, in the foreground."),
+    },
+    "Look": {
+        "status": ("status", "Show whether all is current, and what needs you."),
+        "list": ("listing", "Show skills against agents."),
+        "agents": ("agents", "Show the agents found, and how each is served."),
+        "log": ("log", "Show what changed and when."),
+        "why": ("why", "Explain who has a name, and what each agent loads."),
+        "doctor": ("doctor", "Find what keeps skills from working."),
+    },
+    "Settle edits and holds": {
+        "diff": ("diff", "Show your edit, a conflict or a held update."),
+        "approve": ("settle", "Let a held update through."),
+        "reset": ("settle", "Take upstream's version, and trash your edit."),
+        "restore": ("restore", "List the trash, or bring a skill back from it."),
+    },
+    "Choose": {
+        "disable": ("switching", "Switch a skill off, for all agents or some."),
+        "enable": ("switching", "Switch it on again."),
+        "pin": ("pinning", "Keep a source at one commit."),
+        "unpin": ("pinning", "Let it follow its branch again."),
+        "rollback": ("pinning", "Go back to a source's previous version, and stay."),
+    },
+    "Move in and give back": {
+        "adopt": ("adopt", "Bring in skills that agents and other tools hold."),
+        "publish": ("publish", "Push a skill or an edit to a new branch of a source."),
+    },
+}
+_TABLE = {name: entry for group in COMMANDS.values() for name, entry in group.items()}
+_EXAMPLES = """\b
+Examples:
+  syncd subscribe anthropics/skills
+  syncd service install
+  syncd status
+
+`syncd COMMAND --help` has more.
+"""
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_TABLE)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _TABLE:
+            return None
+        module = import_module(f"syncd.cli.commands.{_TABLE[cmd_name][0]}")
+        return next(
+            one for one in vars(module).values() if isinstance(one, click.Command) and one.name == cmd_name
+        )
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _TABLE and not ctx.resilient_parsing:
+            raise click.NoSuchCommand(args[0], possibilities=_TABLE, ctx=ctx)
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, group in COMMANDS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(11), line) for name, (_, line) in group.items()])
+
+
+@click.group(cls=_Commands, epilog=_EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="syncd %(version)s")
+@common_options
+def cli() -> None:
+    """Keep Agent Skills from git current in every coding agent on this machine."""
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command line, and give its exit status."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    as_json = "--json" in arguments
+    try:
+        return int(cli.main(arguments or ["--help"], "syncd", standalone_mode=False) or 0)
+    except SystemExit as stop:  # Click ends this way after a completion, and on a closed pipe.
+        return 141 if isinstance(stop.__context__, BrokenPipeError) else int(stop.code or 0)
+    except (click.Abort, KeyboardInterrupt):
+        _stop_git()
+        return 130
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "syncd"
+        if isinstance(error, click.exceptions.NoArgsIsHelpError) and not as_json:
+            click.echo(error.format_message(), err=True)
+        else:
+            show_failure(
+                Problem("usage", error.format_message(), f"See `{command} --help`.", "error"), as_json
+            )
+        return 2
+    except SyncdError as error:
+        show_failure(error.problem, as_json)
+        return error.exit_status
+    except OSError as error:
+        show_failure(disk_problem(error, "finish"), as_json)
+        return 1
+    except Exception as error:
+        show_failure(_log_crash(error), as_json)
+        return 1
+
+
+def _stop_git() -> None:
+    from syncd.sources.git import stop_all
+
+    stop_all()
+
+
+def _log_crash(error: Exception) -> Problem:
+    import platform
+    import traceback
+
+    from syncd.base.files import replace_file
+    from syncd.base.text import redact
+    from syncd.config.places import find_places
+
+    path = os.path.join(find_places().logs, "crash.log")
+    versions = f"syncd {__version__}, Python {platform.python_version()}, {platform.platform()}\n"
+    remedy = f"This is a fault in syncd. Please report it, with {path}."
+    try:
+        text = redact(versions + "".join(traceback.format_exception(error)))
+        replace_file(path, text.encode(errors="backslashreplace"), durable=False)
+    except OSError:
+        remedy = "This is a fault in syncd. Please report it."
+    return Problem(
+        "internal", f"Something unexpected went wrong: {type(error).__name__}: {error}", remedy, "error"
+    )

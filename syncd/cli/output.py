@@ -1,0 +1,121 @@
+"""One result, shown as text or as JSON."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+
+import click
+import msgspec
+from msgspec import Struct
+
+from syncd.base.problems import Level, Problem
+from syncd.base.text import one_line, printable, redact
+
+_LABELS: dict[Level, tuple[str, str]] = {
+    "error": ("error", "red"),
+    "decision": ("needs you", "magenta"),
+    "warning": ("warning", "yellow"),
+    "note": ("note", "cyan"),
+}
+_MOST_OF_A_KIND = 5
+_ALWAYS_IN_FULL = ("powers-accepted",)
+
+
+class Styled(str):
+    """A line that is safe to print as it is. Every other line is escaped on its way out."""
+
+
+class Result(Struct, frozen=True):
+    data: dict[str, object]  # For --json, which adds the problems.
+    text: Callable[[], Iterable[str]]  # Called only when text is wanted.
+    problems: list[Problem] = []
+    is_answer: bool = False  # The text is what was asked for, so --quiet leaves it.
+
+    @property
+    def exit_status(self) -> int:
+        levels = {problem.level for problem in self.problems}
+        return 1 if "error" in levels else 3 if "decision" in levels else 0
+
+
+def styled(text: str, colour: str | None = None, *, bold: bool = False) -> Styled:
+    plain = printable(text)
+    return Styled(plain if os.environ.get("NO_COLOR") else click.style(plain, fg=colour, bold=bold or None))
+
+
+def show(result: Result, *, as_json: bool, quiet: bool, verbose: bool) -> None:
+    if as_json:
+        _print_json(result.data, result.problems)
+        return
+    if result.is_answer or not quiet:
+        _print(result.text())
+    for level in ("note", "warning", "decision", "error"):
+        if not quiet or level in ("decision", "error"):
+            problems = [problem for problem in result.problems if problem.level == level]
+            _print(problem_lines(problems, verbose=verbose), err=level in ("warning", "error"))
+
+
+def show_failure(problem: Problem, as_json: bool) -> None:
+    if as_json:
+        _print_json({"changes": []}, [problem])
+    _print(problem_lines([problem], verbose=True), err=True)
+
+
+def problem_lines(problems: list[Problem], *, verbose: bool) -> Iterator[str]:
+    """Problems of one kind stand together, and a remedy that they share is said once."""
+    kinds: dict[str, list[Problem]] = {}
+    for problem in problems:
+        kinds.setdefault(problem.code, []).append(problem)
+    for code, kind in kinds.items():
+        shown = kind if verbose or code in _ALWAYS_IN_FULL else kind[:_MOST_OF_A_KIND]
+        for problem, following in zip(shown, [*shown[1:], None], strict=True):
+            label, colour = _LABELS[problem.level]
+            yield Styled(styled(f"{label}:", colour, bold=True) + _wrapped(problem.message, len(label) + 1))
+            if problem.remedy and (following is None or following.remedy != problem.remedy):
+                yield " " + _wrapped(problem.remedy, 1)
+        if len(shown) < len(kind):
+            yield f"  And {len(kind) - len(shown):,} more like that; --verbose shows them."
+
+
+def terminal_width() -> int | None:
+    """None when the output is piped."""
+    return (os.get_terminal_size(1).columns or 80) if sys.stdout and sys.stdout.isatty() else None
+
+
+def tilde(text: str) -> str:
+    """Paths in the home folder, the short way."""
+    home = os.path.expanduser("~")
+    return text if home == "/" else re.sub(rf"(?<![^\s(]){re.escape(home)}(?=/)", "~", text)
+
+
+def _wrapped(text: str, column: int) -> str:
+    """A space and the text, to follow what already fills `column` places."""
+    line, width = one_line(tilde(redact(text))), terminal_width()
+    if width is None:
+        return f" {line}"
+    import textwrap
+
+    # A command stays on one line, to be copied.
+    line = re.sub(r"`[^`]*`", lambda code: code[0].replace(" ", "\0"), line)
+    wrapper = textwrap.TextWrapper(
+        min(width, 110), " " * (column + 1), "  ", break_long_words=False, break_on_hyphens=False
+    )
+    return wrapper.fill(line)[column:].replace("\0", " ")
+
+
+def _print(lines: Iterable[str], *, err: bool = False) -> None:
+    if safe := [line if isinstance(line, Styled) else printable(line) for line in lines]:
+        click.echo("\n".join(safe), err=err)
+
+
+def _print_json(data: dict[str, object], problems: list[Problem]) -> None:
+    hidden = [
+        msgspec.structs.replace(one, message=redact(one.message), remedy=redact(one.remedy))
+        for one in problems
+    ]
+    click.echo(json.dumps(data | {"problems": hidden}, default=_plain))
+
+
+def _plain(value: object) -> object:
+    return msgspec.structs.asdict(value) if isinstance(value, Struct) else msgspec.to_builtins(value)

@@ -1,0 +1,78 @@
+"""Whether skills are being kept current, and what stands in the way."""
+
+from msgspec import Struct
+
+from syncd.base.problems import Problem
+from syncd.config.model import Source
+from syncd.config.places import Places
+from syncd.insight.inventory import surveys_here
+from syncd.reconcile.passes import Survey
+from syncd.service.presence import DaemonState, running_daemon
+from syncd.sources.health import health_of
+from syncd.store.history import noteworthy
+
+
+class SourceStatus(Struct, frozen=True):
+    """Times are in seconds since the epoch."""
+
+    name: str
+    repository: str
+    scope: str
+    ref: str | None
+    pinned: bool
+    commit: str | None
+    skills: int
+    last_check: float | None
+    last_success: float | None
+    next_check: float | None
+    last_error: str | None
+    manual: bool
+    is_folder: bool
+    project: str | None
+
+
+class Status(Struct, frozen=True):
+    daemon: DaemonState | None
+    sources: list[SourceStatus]
+    skills: int
+    agents: list[str]
+    problems: list[Problem]
+
+
+def status(places: Places) -> Status:
+    surveys, daemon = surveys_here(places), running_daemon(places)
+    sources, problems = [], list(daemon.problems if daemon else [])
+    for seen in surveys:
+        for source in seen.site.config.sources.values():
+            sources.append(_of_source(seen, source, daemon))
+            problems += filter(None, [health_of(places.state, source).error])
+        problems += seen.problems
+        if pending := noteworthy(seen.pending):
+            first = pending[0]
+            more = f" and {len(pending) - 1:,} more" if len(pending) > 1 else ""
+            message = f"Not yet applied: {first.action} {first.skill}{more}."
+            problems.append(Problem("pending", message, "Run `syncd sync`."))
+    skills = sum(seen.live for seen in surveys)
+    agents = [agent.row.name for agent in surveys[0].site.agents if not agent.excluded]
+    return Status(daemon, sources, skills, agents, list(dict.fromkeys(problems)))
+
+
+def _of_source(seen: Survey, source: Source, daemon: DaemonState | None) -> SourceStatus:
+    health, record = health_of(seen.site.places.state, source), seen.found.ledger.sources.get(source.name)
+    project = seen.site.project
+    return SourceStatus(
+        source.name,
+        source.repository,
+        source.scope,
+        source.ref or None,
+        bool(source.pin),
+        (record and record.commit) or None,
+        sum(one.is_live and one.source is source for one in seen.store.candidates),
+        health.checked or None,
+        health.succeeded or None,
+        daemon.next_checks.get(source.name) if daemon and not project else None,
+        health.error.message if health.error else None,
+        source.interval is None,
+        bool(source.folder),
+        project or None,
+    )
