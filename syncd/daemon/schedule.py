@@ -86,7 +86,7 @@ class Schedule:
             return
         check.job, check.outcome = "", outcome
         # One source with a wrong ref must not slow the others of its repository.
-        check.failures = check.failures + 1 if all(outcome.values()) else 0
+        check.failures = check.failures + 1 if outcome and all(outcome.values()) else 0
         wait = 0 if check.again else next_wait(check.interval, check.failures, offline=check.is_offline)
         check.again = False
         self._set(check, wait)

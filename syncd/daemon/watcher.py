@@ -46,8 +46,8 @@ class _Handler(events.FileSystemEventHandler):
 
 
 class Watcher:
-    def __init__(self, changed: Callable[[str], None]) -> None:
-        """`changed` is called, on another thread, with each path that matters."""
+    def __init__(self, changed: Callable[[str, bool], None]) -> None:
+        """`changed` is called, on another thread, with each path that matters and whether it is urgent."""
         self.problems: list[Problem] = []
         self._changed = changed
         self._interests: Mapping[str, Interest] = {}
@@ -89,13 +89,14 @@ class Watcher:
     def _on_event(self, folder: str, event: events.FileSystemEvent) -> None:
         interest = self._interests.get(folder, Interest())
         for path in map(os.fsdecode, filter(None, (event.src_path, event.dest_path))):
+            names = path[len(folder) :].strip("/").split("/")
             if path == folder:  # It was deleted, or events were lost.
                 self._doubtful.add(folder)
-            elif not _matters(interest, path[len(folder) :].strip("/").split("/"), event):
+            elif not _matters(interest, names, event):
                 continue
             elif interest.depth and isinstance(event, events.DirDeletedEvent) and os.path.isdir(path):
                 self._doubtful.add(folder)  # Swapped for another, which watchdog may not have followed.
-            self._changed(path)
+            self._changed(path, len(names) == 1 or names[-1] == "SKILL.md")
 
     def _start(self, folder: str, shape: _Shape) -> None:
         handler = _Handler(folder, self._on_event)
@@ -117,7 +118,7 @@ class Watcher:
             for folder, interest in self._interests.items():
                 if interest.depth:
                     self._doubtful.add(folder)
-                    self._changed(folder)
+                    self._changed(folder, False)
         return False
 
 

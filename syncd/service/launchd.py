@@ -51,7 +51,8 @@ class Launchd:
         return []
 
     def logs_command(self, lines: int, *, follow: bool) -> list[str]:
-        return ["tail", "-n", str(lines), *["-F"] * follow, self._log]
+        log = self._log if follow or os.path.exists(self._log) else os.devnull
+        return ["tail", "-n", str(lines), *["-F"] * follow, log]
 
     def _unload(self) -> None:
         if not self.is_active():

@@ -1,0 +1,53 @@
+import gc
+import logging
+import os
+import signal
+import sys
+from contextlib import suppress
+
+import click
+
+from syncd.base.files import is_same_file
+from syncd.base.text import printable, redact
+from syncd.cli.command import common_options, current_call
+from syncd.daemon.loop import run_daemon
+
+_LARGEST_LOG = 2_000_000
+
+
+@click.command("daemon")
+@common_options
+def daemon() -> int:
+    """Keep syncing, in the foreground.
+
+    It checks each source on its schedule, and repairs links and skills as soon as they change. SIGHUP
+    checks the sources now, and SIGTERM stops it. `syncd service install` runs it in the background.
+    """
+    call = current_call()
+    if call.as_json:
+        raise click.UsageError("The daemon has no --json. `syncd status --json` describes it.")
+    gc.freeze()
+    gc.enable()  # Commands run without it.
+    logging.basicConfig(handlers=[_Log(f"{call.places.logs}/daemon.log")], level=logging.WARNING)
+    logging.getLogger("syncd").setLevel(logging.WARNING if call.quiet else logging.INFO)
+    if upgraded := run_daemon(call.places):
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # A reload must not kill it as it starts.
+        os.execv(upgraded[0], [*upgraded, "daemon", f"--config={call.places.config}", *["-q"] * call.quiet])
+    return 0
+
+
+class _Log(logging.Handler):
+    """Writes to standard error. launchd sends that to a file which nothing else would ever shorten."""
+
+    def __init__(self, launchd_log: str) -> None:
+        super().__init__()
+        self._launchd_log = launchd_log
+        stamp = "" if "JOURNAL_STREAM" in os.environ and not os.isatty(2) else "%(asctime)s "
+        self.setFormatter(logging.Formatter(f"{stamp}%(message)s", "%Y-%m-%d %H:%M:%S"))
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):
+            if os.fstat(2).st_size > _LARGEST_LOG and is_same_file(2, self._launchd_log):
+                os.ftruncate(2, 0)
+                os.lseek(2, 0, os.SEEK_SET)
+            click.echo(printable(redact(self.format(record))), sys.stderr)

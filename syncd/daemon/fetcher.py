@@ -1,0 +1,63 @@
+"""The daemon's only use of the network. It runs on the schedule's threads."""
+
+import queue
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from syncd.config.model import Config
+from syncd.config.places import Places
+from syncd.daemon.journal import as_problem
+from syncd.daemon.schedule import Check, Outcome
+from syncd.daemon.upgrade import Installation
+from syncd.reconcile.plan import LostBase
+from syncd.reconcile.sync import fetch_bases
+from syncd.service.ssh_agent import follow_agent
+from syncd.sources import git
+from syncd.sources.fetch import fetch_sources
+
+
+class Fetcher:
+    def __init__(self, places: Places, installation: Installation, wake: Callable[[], None]) -> None:
+        self.config: Config | None = None
+        self.lost_bases: list[LostBase] = []  # Old versions that merges wait for.
+        self._places = places
+        self._installation = installation
+        self._wake = wake
+        self._running: set[Check] = set()
+        self._finished: queue.SimpleQueue[tuple[Check, Outcome]] = queue.SimpleQueue()
+
+    def fetch(self, check: Check) -> None:
+        self._running.add(check)
+        try:
+            with suppress(KeyboardInterrupt):  # How git's callers learn that it was stopped.
+                self._finished.put((check, self._outcome(check)))
+                self._wake()
+        finally:
+            self._running.discard(check)
+
+    def finished(self) -> Iterator[tuple[Check, Outcome]]:
+        while not self._finished.empty():
+            yield self._finished.get()
+
+    def stop(self) -> None:
+        """End every git, and give their threads a moment to collect them."""
+        git.stop_all()
+        deadline = time.monotonic() + 0.4
+        while self._running and time.monotonic() < deadline:
+            time.sleep(0.005)
+
+    def _outcome(self, check: Check) -> Outcome:
+        names = [source.name for source in check.sources]
+        try:
+            if self.config is None or self._installation.has_changed():
+                return {}
+            follow_agent(self._places)
+            fetched = fetch_sources(self._places, check.sources, self.config.timeout)
+            reached = {name for name, one in fetched.items() if not one.problem}
+            fetch_bases(
+                self._places, self.config, [base for base in self.lost_bases if base.source in reached]
+            )
+        except Exception as error:
+            return dict.fromkeys(names, as_problem(error, f"fetch {names[0]}"))
+        return {name: one.problem for name, one in fetched.items()}

@@ -1,0 +1,86 @@
+"""The daemon's offline pass: the config in force, watches to match it, then the same pass as `sync`."""
+
+import math
+import os
+
+from syncd.agents.detect import find_agents
+from syncd.base.problems import Problem, SyncdError
+from syncd.config.load import load_config
+from syncd.config.model import Config
+from syncd.config.places import Places, find_places
+from syncd.daemon.interests import Interests
+from syncd.daemon.repairs import Repairs
+from syncd.daemon.watcher import Watcher
+from syncd.reconcile.passes import Orders, reconcile
+from syncd.reconcile.report import Report
+from syncd.reconcile.site import home_site, store_lock
+from syncd.service.presence import record_path
+
+
+class Keeper:
+    def __init__(self, places: Places, watcher: Watcher) -> None:
+        self.config: Config | None = None  # The last good one.
+        self.again_at = math.inf  # When something that was put off is due, on the monotonic clock.
+        self._places = places
+        self._watcher = watcher
+        self._repairs = Repairs()
+        self._config_problems: list[Problem] = []
+
+    @property
+    def problems(self) -> list[Problem]:
+        return self._config_problems + self._watcher.problems + self._repairs.problems
+
+    def prepare(self) -> None:
+        """Watch before looking, so that each change is either seen by the pass or heard after it."""
+        for _ in range(5):
+            self._places = find_places(self._places.config)  # A managed config may have appeared.
+            self._load_config()
+            if not self._watcher.follow(self._interests().folders):
+                break
+
+    def run_pass(self) -> Report:
+        self.again_at = math.inf
+        if self.config is None:
+            return Report()
+        paused = self._repairs.paused()
+        with store_lock(self._places.work):
+            self._load_config()  # A command may have changed it while we waited.
+            report = reconcile(home_site(self._places, self.config), Orders(leave=frozenset(paused)))
+        self._repairs.record(report.changes)
+        self.again_at = min(paused.values(), default=math.inf)
+        return report
+
+    def _load_config(self) -> None:
+        try:
+            self.config, self._config_problems = load_config(self._places), []
+        except SyncdError as error:
+            effect = (
+                "The last good config stays in force." if self.config else "Nothing is synced until then."
+            )
+            problem = error.problem
+            self._config_problems = [
+                Problem("config", problem.message, f"{problem.remedy} {effect}", "error")
+            ]
+
+    def _interests(self) -> Interests:
+        places, interests = self._places, Interests(self._places.home)
+        interests.file(places.config)
+        interests.file(places.managed_config)
+        interests.path(record_path(places))
+        if self.config is None:
+            return interests
+        interests.folder(places.store_link, "skills")
+        interests.folder(f"{places.work}/limited", "skills")
+        for agent in find_agents(places.home, places.store, self.config.agents):
+            for home in agent.homes:
+                interests.path(home)
+            if (
+                agent.detected
+                and not agent.excluded
+                and (agent.mode != "native" or os.path.isdir(agent.path))
+            ):
+                interests.folder(agent.path, "skills" if agent.mode == "copy" else "")
+        for source in self.config.sources.values():
+            if source.folder:
+                interests.folder(os.path.join(source.folder, source.selection.path), "layout")
+        return interests

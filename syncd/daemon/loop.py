@@ -1,0 +1,185 @@
+"""The daemon: sleep until something happens, run a pass, say how it went."""
+
+import os
+import signal
+import time
+from contextlib import suppress
+
+from syncd import __version__
+from syncd.base.problems import Problem
+from syncd.base.text import count
+from syncd.config.model import Config
+from syncd.config.places import Places
+from syncd.daemon.debounce import Debounce
+from syncd.daemon.desktop import Desktop
+from syncd.daemon.fetcher import Fetcher
+from syncd.daemon.journal import Journal, as_problem, log
+from syncd.daemon.keeper import Keeper
+from syncd.daemon.readiness import tell_systemd
+from syncd.daemon.schedule import Schedule
+from syncd.daemon.upgrade import Installation
+from syncd.daemon.waiting import Waiting
+from syncd.daemon.watcher import RETRY_SECONDS, Watcher
+from syncd.reconcile.report import Report
+from syncd.service.presence import DaemonState, publish, record_path, sole_daemon
+from syncd.sources.health import health_of
+
+_RESCAN_SECONDS = 3600  # Events are only hints, and there may be no scheduled check to make up for one.
+_GRACE_SECONDS = 1.0  # For a pass to finish after SIGTERM. One that is cut short leaves every skill whole.
+_STALE_SECONDS = 86400
+
+
+def run_daemon(places: Places) -> list[str] | None:
+    """Run until told to stop. After an upgrade, gives the command that should take this process over."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    with sole_daemon(places):
+        return Daemon(places).run()
+
+
+class Daemon:
+    def __init__(self, places: Places) -> None:
+        self._places = places
+        self._started = time.time()
+        self._installation = Installation()
+        self._waiting = Waiting()
+        self._debounce = Debounce()
+        self._watcher = Watcher(self._on_change)
+        self._keeper = Keeper(places, self._watcher)
+        self._fetcher = Fetcher(places, self._installation, self._waiting.wake)
+        self._schedule = Schedule(self._fetcher.fetch)
+        self._desktop = Desktop(places.state)
+        self._journal = Journal()
+        self._passes = 0
+        self._pass_at = 0.0  # Whatever happens. On the monotonic clock.
+        self._hurried: set[str] = set()
+        self._stopping = self._reloading = self._upgraded = False
+
+    def run(self) -> list[str] | None:
+        signal.signal(signal.SIGTERM, self._on_stop)
+        signal.signal(signal.SIGINT, self._on_stop)
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.signal(signal.SIGHUP, self._on_reload)
+        self._publish([])
+        tell_systemd(READY=1, STATUS="Starting")
+        log.info("syncd %s is following %s", __version__, self._places.config)
+        try:
+            with suppress(KeyboardInterrupt):
+                while not (self._stopping or self._upgraded):
+                    self._turn()
+                self._schedule.stop()
+                self._watcher.stop()
+        finally:
+            signal.signal(signal.SIGALRM, signal.SIG_IGN)
+            self._desktop.stop()
+            self._fetcher.stop()
+        if self._stopping:
+            tell_systemd(STOPPING=1)
+            return None
+        log.info("syncd changed on disk; starting the new version")
+        return self._installation.command
+
+    def _on_stop(self, *_: object) -> None:
+        if not self._stopping:
+            self._stopping = True
+            signal.setitimer(signal.ITIMER_REAL, _GRACE_SECONDS)
+
+    def _on_reload(self, *_: object) -> None:
+        self._reloading = True
+
+    def _on_change(self, path: str, urgent: bool) -> None:
+        record = record_path(self._places)
+        if os.path.basename(path) == os.path.basename(record) and os.path.exists(record):
+            return  # Our own writing. Only its loss matters.
+        if self._debounce.add(urgent=urgent):
+            self._waiting.wake()
+
+    def _turn(self) -> None:
+        news = self._waiting.wait(min(self._pass_at, self._debounce.due) - time.monotonic())
+        if news.clock_jumped:
+            self._schedule.clock_jumped()
+        if news.network_returned:
+            self._schedule.network_returned()
+        finished = list(self._fetcher.finished())
+        for check, outcome in finished:
+            self._schedule.finish(check, outcome)
+        self._waiting.listen_to_network(self._schedule.is_offline)
+        is_due = min(self._pass_at, self._debounce.due) <= time.monotonic()
+        if (is_due or finished or self._reloading or any(news)) and not self._stopping:
+            self._debounce.clear()
+            reloading, self._reloading = self._reloading, False
+            if self._installation.has_changed():
+                self._await_upgrade()
+            else:
+                self._pass(reloading)
+
+    def _pass(self, reloading: bool) -> None:
+        report, failures = Report(), []
+        try:
+            if reloading:  # First, or a source that is new to the config would be checked twice.
+                self._schedule.check_now(self._schedule.next_checks)
+            self._keeper.prepare()
+            if config := self._keeper.config:
+                self._fetcher.config = config
+                self._schedule.follow(config.sources.values())
+                report = self._keeper.run_pass()
+                if not self._fetch_what_is_missing(report) and config.notify:
+                    decisions = [problem for problem in report.problems if problem.level == "decision"]
+                    self._desktop.tell(decisions + self._stale_sources(config))
+        except Exception as error:
+            failures = [as_problem(error, "finish a pass")]
+        self._passes += 1
+        failures += [problem for problem in report.problems if problem.level == "error"]
+        wait = RETRY_SECONDS if failures or self._watcher.problems else _RESCAN_SECONDS
+        self._pass_at = min(time.monotonic() + wait, self._keeper.again_at)
+        self._report(report, self._keeper.problems + failures)
+
+    def _fetch_what_is_missing(self, report: Report) -> bool:
+        """A deleted cache is fetched again at once, but only once. True if that has just begun."""
+        self._fetcher.lost_bases = report.lost_bases
+        missing = report.unfetched | {base.source for base in report.lost_bases}
+        reachable = {name for name, problem in self._schedule.outcomes.items() if problem is None}
+        hurry = (missing & reachable) - self._hurried
+        self._hurried = (self._hurried & missing) | hurry
+        self._schedule.check_now(hurry)
+        return bool(hurry)
+
+    def _stale_sources(self, config: Config) -> list[Problem]:
+        stale = []
+        for name, source in config.sources.items():
+            health = health_of(self._places.state, source)
+            if source.interval and 0 < health.failing_since < time.time() - _STALE_SECONDS:
+                message = f"Source {name} could not be updated for over a day."
+                stale.append(Problem("stale", message, "`syncd status` says why.", source=name))
+        return stale
+
+    def _await_upgrade(self) -> None:
+        self._pass_at = time.monotonic() + 0.5
+        if not self._installation.has_settled():
+            return
+        self._upgraded = self._installation.starts()
+        if not self._upgraded:
+            self._pass_at = time.monotonic() + RETRY_SECONDS
+            message = "syncd changed on disk and no longer starts, so the daemon has paused."
+            self._report(Report(), [Problem("upgrade", message, "Install syncd again.", "error")])
+
+    def _report(self, report: Report, own: list[Problem]) -> None:
+        failed_fetches = list(filter(None, self._schedule.outcomes.values()))
+        found = [problem for problem in report.problems if problem.code != "not-fetched"]
+        self._journal.changes(report.changes)
+        self._journal.problems(own + failed_fetches + found)
+        self._publish(own)
+        troubles = own + failed_fetches + [problem for problem in found if problem.level == "decision"]
+        tell_systemd(STATUS=troubles[0].message if troubles else f"Keeping {count(report.live, 'skill')}")
+
+    def _publish(self, problems: list[Problem]) -> None:
+        state = DaemonState(
+            pid=os.getpid(),
+            started=self._started,
+            version=__version__,
+            config=self._places.config,
+            passes=self._passes,
+            next_checks=self._schedule.next_checks,
+            checked=self._schedule.outcomes,
+            problems=problems,
+        )
+        publish(self._places, state)

@@ -1,0 +1,52 @@
+"""Not fighting for ever with a program that undoes each repair."""
+
+import math
+import time
+from collections.abc import Iterable
+
+from syncd.base.problems import Problem
+from syncd.base.text import some
+from syncd.store.history import Change
+
+MOST_REPAIRS = 20
+WINDOW_SECONDS = 600
+_LONGEST_PAUSE = 300
+_REPAIRS = ("link", "unlink", "install", "repair", "move")
+
+
+class Repairs:
+    """A path that was repaired too often lately waits twice as long for each further repair."""
+
+    def __init__(self) -> None:
+        self._times: dict[str, list[float]] = {}
+
+    def record(self, changes: Iterable[Change]) -> None:
+        now = time.monotonic()
+        for path in {change.path for change in changes if change.action in _REPAIRS}:
+            self._times.setdefault(path, []).append(now)
+        self._times = {
+            path: recent
+            for path, times in self._times.items()
+            if (recent := [then for then in times if then > now - WINDOW_SECONDS])
+        }
+
+    def paused(self) -> dict[str, float]:
+        """The paths to leave alone, each until a time on the monotonic clock."""
+        ends = {
+            path: times[-1] + min(math.ldexp(1, len(times) - MOST_REPAIRS), _LONGEST_PAUSE)
+            for path, times in self._contested().items()
+        }
+        return {path: end for path, end in ends.items() if end > time.monotonic()}
+
+    @property
+    def problems(self) -> list[Problem]:
+        if not (paths := self._contested()):
+            return []
+        message = f"Another program keeps undoing the repair of {some(paths, 3)}, so syncd tries less often."
+        remedy = (
+            "Stop that program, or leave the agent or skill to it: `exclude` under [agents], or `disable`."
+        )
+        return [Problem("contested", message, remedy)]
+
+    def _contested(self) -> dict[str, list[float]]:
+        return {path: times for path, times in self._times.items() if len(times) >= MOST_REPAIRS}

@@ -1,0 +1,122 @@
+"""What the daemon does about changes on disk, with no check due."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from syncd.daemon.repairs import MOST_REPAIRS
+from tests.daemon.running import silent_host
+from tests.support.home import eventually, write
+from tests.support.repo import skill_md, skills, write_files
+
+
+def assert_repairs(home):
+    link = home.claude / "pdf"
+    eventually(link.exists)
+    link.unlink()
+    eventually(link.exists)
+    name = f"mine-{len(home.installed())}"
+    write(home.store / name / "SKILL.md", skill_md(name))
+    eventually((home.claude / name).exists)
+
+
+def test_a_deleted_link_or_skill_comes_back_and_a_dropped_folder_is_linked(home, daemon, team):
+    shutil.rmtree(team.path)
+    assert_repairs(home)
+    shutil.rmtree(home.store / "review")
+    eventually((home.claude / "review/SKILL.md").exists)
+
+
+def test_a_newly_installed_agent_is_served(home, daemon):
+    home.add_agents(".codeium/windsurf")
+    eventually((home.path / ".codeium/windsurf/skills/pdf").exists)
+
+
+@pytest.mark.parametrize("folder", [".agents/skills", ".agents", ".claude"])
+def test_it_works_on_after_a_folder_is_deleted_or_swapped(home, daemon, tmp_path, folder):
+    path = home.path / folder
+    shutil.rmtree(path, ignore_errors=True)
+    home.add_agents(".claude")
+    assert_repairs(home)
+    shutil.copytree(path, tmp_path / "copy", symlinks=True)
+    daemon.pause()
+    path.rename(tmp_path / "old")
+    (tmp_path / "copy").rename(path)
+    daemon.resume()
+    assert_repairs(home)
+
+
+def test_a_deleted_cache_is_fetched_again_when_a_skill_needs_it(home, daemon):
+    shutil.rmtree(home.cache)
+    shutil.rmtree(home.store / "pdf")
+    eventually((home.claude / "pdf/SKILL.md").exists)
+
+
+def test_config_edits_apply_however_they_are_saved(home, daemon, team):
+    def config(*disabled):
+        return f"disabled = {list(disabled)}\n{team.table()}"
+
+    home.configure(config("pdf"))
+    eventually(lambda: home.installed() == ["review"])
+
+    real = home.path / "dotfiles/syncd.toml"
+    write(real, config("review"))
+    home.config.with_suffix(".new").symlink_to(real)
+    home.config.with_suffix(".new").rename(home.config)
+    eventually(lambda: home.installed() == ["pdf"])
+
+    write(real.with_suffix(".new"), config("pdf"))
+    real.with_suffix(".new").rename(real)
+    eventually(lambda: home.installed() == ["review"])
+
+    write(real, config())
+    eventually(lambda: home.installed() == ["pdf", "review"])
+
+
+def test_a_source_added_to_either_config_is_fetched(home, daemon, make_repo):
+    write(home.managed_config, make_repo("policy", skills("rules")).table())
+    eventually((home.claude / "rules").exists)
+    home.configure(home.config.read_text() + make_repo("more", skills("extra")).table())
+    eventually((home.claude / "extra").exists)
+
+
+def test_a_new_skill_in_a_local_folder_is_linked(home, start, tmp_path):
+    write_files(tmp_path / "mine", skills("first"))
+    home.configure(f'[sources.mine]\nfolder = "{tmp_path}/mine"\n')
+    start()
+    write_files(tmp_path / "mine", skills("second"))
+    eventually((home.claude / "second/SKILL.md").exists)
+
+
+def test_nothing_waits_for_a_stalled_fetch(home, team, start):
+    with silent_host() as (server, url):
+        home.configure(f'timeout = "1h"\n[sources.slow]\nurl = "{url}"\n{team.table()}')
+        daemon = start()
+        with server.accept()[0]:
+            assert_repairs(home)
+            assert "slow" not in daemon.state["checked"]
+
+
+def test_it_backs_off_from_a_program_that_keeps_undoing_a_repair(home, daemon):
+    link = home.claude / "pdf"
+    for _ in range(MOST_REPAIRS):
+        link.unlink()
+        eventually(link.exists)
+    assert str(link) in eventually(lambda: daemon.problem("contested"))["message"]
+    (home.claude / "review").unlink()
+    eventually((home.claude / "review").exists)
+
+
+@pytest.mark.parametrize("limit", ["watches", "instances"])
+def test_at_the_inotify_limit_it_keeps_to_its_schedule_and_says_what_to_raise(home, team, start, limit):
+    # The limit is set in a user namespace of the daemon's own.
+    wrapper = ["unshare", "-Ur", "sh", "-ec", f'echo 0 > /proc/sys/user/max_inotify_{limit}; exec "$@"', "sh"]
+    if not shutil.which("unshare") or subprocess.run([*wrapper, "true"], capture_output=True).returncode:
+        pytest.skip("needs user namespaces")
+    home.configure(f'interval = "1s"\n{team.table()}')
+    daemon = start(wrapper=wrapper)
+    assert f"sysctl fs.inotify.max_user_{limit}=" in daemon.problem("watch-limit")["remedy"]
+    eventually((home.claude / "pdf").exists)
+    (home.claude / "pdf").unlink()
+    eventually((home.claude / "pdf").exists)
