@@ -4,6 +4,7 @@ import os
 import selectors
 import signal
 import subprocess
+import threading
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -36,6 +37,7 @@ _STDERR_KEPT = 16_000
 
 Process = subprocess.Popen[bytes]
 _running: set[Process] = set()
+_stopped = threading.Event()
 
 
 def run(
@@ -74,18 +76,26 @@ def started(
     assert process
     _running.add(process)
     try:
+        _check_not_stopped()
         yield process
     finally:
         _end(process)
         _running.discard(process)
         with suppress(BrokenPipeError), process:
             pass
+        _check_not_stopped()
 
 
 def stop_all() -> None:
-    """End every git that this process started, with its helpers."""
+    """End every git that this process started, with its helpers, and any that it starts later."""
+    _stopped.set()
     for process in list(_running):
         _end(process)
+
+
+def _check_not_stopped() -> None:
+    if _stopped.is_set():  # On any thread, so that a stop is neither retried nor recorded as a failure.
+        raise KeyboardInterrupt
 
 
 def _end(process: Process) -> None:
