@@ -1,7 +1,6 @@
 """The daemon's only use of the network. It runs on the schedule's threads."""
 
 import queue
-import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
@@ -13,7 +12,6 @@ from syncd.daemon.upgrade import Installation
 from syncd.reconcile.plan import LostBase
 from syncd.reconcile.sync import fetch_bases
 from syncd.service.ssh_agent import follow_agent
-from syncd.sources import git
 from syncd.sources.fetch import fetch_sources
 
 
@@ -40,12 +38,9 @@ class Fetcher:
         while not self._finished.empty():
             yield self._finished.get()
 
-    def stop(self) -> None:
-        """End every git, and give their threads a moment to collect them."""
-        git.stop_all()
-        deadline = time.monotonic() + 0.4
-        while self._running and time.monotonic() < deadline:
-            time.sleep(0.005)
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._running)
 
     def _outcome(self, check: Check) -> Outcome:
         names = [source.name for source in check.sources]

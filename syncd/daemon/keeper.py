@@ -2,6 +2,7 @@
 
 import math
 import os
+from contextlib import suppress
 
 from syncd.agents.detect import find_agents
 from syncd.base.problems import Problem, SyncdError
@@ -9,6 +10,7 @@ from syncd.config.load import load_config
 from syncd.config.model import Config
 from syncd.config.places import Places, find_places
 from syncd.daemon.interests import Interests
+from syncd.daemon.projects import Projects
 from syncd.daemon.repairs import Repairs
 from syncd.daemon.watcher import Watcher
 from syncd.reconcile.passes import Orders, reconcile
@@ -18,11 +20,12 @@ from syncd.service.presence import record_path
 
 
 class Keeper:
-    def __init__(self, places: Places, watcher: Watcher) -> None:
+    def __init__(self, places: Places, watcher: Watcher, projects: Projects) -> None:
         self.config: Config | None = None  # The last good one.
         self.again_at = math.inf  # When something that was put off is due, on the monotonic clock.
         self._places = places
         self._watcher = watcher
+        self._projects = projects
         self._repairs = Repairs()
         self._config_problems: list[Problem] = []
 
@@ -83,4 +86,7 @@ class Keeper:
         for source in self.config.sources.values():
             if source.folder:
                 interests.folder(os.path.join(source.folder, source.selection.path), "layout")
+        interests.file(f"{places.work}/ledger.json")  # It lists the projects.
+        with suppress(SyncdError, OSError):  # The pass reports a ledger that cannot be read.
+            self._projects.follow(interests)
         return interests

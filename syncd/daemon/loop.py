@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 
 from syncd import __version__
-from syncd.base.problems import Problem
+from syncd.base.problems import Level, Problem
 from syncd.base.text import count
 from syncd.config.model import Config
 from syncd.config.places import Places
@@ -15,6 +15,7 @@ from syncd.daemon.desktop import Desktop
 from syncd.daemon.fetcher import Fetcher
 from syncd.daemon.journal import Journal, as_problem, log
 from syncd.daemon.keeper import Keeper
+from syncd.daemon.projects import Projects
 from syncd.daemon.readiness import tell_systemd
 from syncd.daemon.schedule import Schedule
 from syncd.daemon.upgrade import Installation
@@ -22,6 +23,7 @@ from syncd.daemon.waiting import Waiting
 from syncd.daemon.watcher import RETRY_SECONDS, Watcher
 from syncd.reconcile.report import Report
 from syncd.service.presence import DaemonState, publish, record_path, sole_daemon
+from syncd.sources import git
 from syncd.sources.health import health_of
 
 _RESCAN_SECONDS = 3600  # Events are only hints, and there may be no scheduled check to make up for one.
@@ -44,7 +46,8 @@ class Daemon:
         self._waiting = Waiting()
         self._debounce = Debounce()
         self._watcher = Watcher(self._on_change)
-        self._keeper = Keeper(places, self._watcher)
+        self._projects = Projects(places, self._installation, self._waiting.wake)
+        self._keeper = Keeper(places, self._watcher, self._projects)
         self._fetcher = Fetcher(places, self._installation, self._waiting.wake)
         self._schedule = Schedule(self._fetcher.fetch)
         self._desktop = Desktop(places.state)
@@ -70,13 +73,19 @@ class Daemon:
                 self._watcher.stop()
         finally:
             signal.signal(signal.SIGALRM, signal.SIG_IGN)
-            self._desktop.stop()
-            self._fetcher.stop()
+            self._end_children()
         if self._stopping:
             tell_systemd(STOPPING=1)
             return None
         log.info("syncd changed on disk; starting the new version")
         return self._installation.command
+
+    def _end_children(self) -> None:
+        self._desktop.stop()
+        git.stop_all()
+        deadline = time.monotonic() + 0.4  # For the threads that started them to collect them.
+        while (self._fetcher.is_busy or self._projects.is_busy) and time.monotonic() < deadline:
+            time.sleep(0.005)
 
     def _on_stop(self, *_: object) -> None:
         if not self._stopping:
@@ -93,8 +102,12 @@ class Daemon:
         if self._debounce.add(urgent=urgent):
             self._waiting.wake()
 
+    @property
+    def _due(self) -> float:
+        return min(self._pass_at, self._debounce.due, self._projects.due)
+
     def _turn(self) -> None:
-        news = self._waiting.wait(min(self._pass_at, self._debounce.due) - time.monotonic())
+        news = self._waiting.wait(self._due - time.monotonic())
         if news.clock_jumped:
             self._schedule.clock_jumped()
         if news.network_returned:
@@ -103,35 +116,41 @@ class Daemon:
         for check, outcome in finished:
             self._schedule.finish(check, outcome)
         self._waiting.listen_to_network(self._schedule.is_offline)
-        is_due = min(self._pass_at, self._debounce.due) <= time.monotonic()
-        if (is_due or finished or self._reloading or any(news)) and not self._stopping:
-            self._debounce.clear()
-            reloading, self._reloading = self._reloading, False
-            if self._installation.has_changed():
-                self._await_upgrade()
-            else:
-                self._pass(reloading)
+        scheduled = bool(finished) or self._pass_at <= time.monotonic()
+        if self._stopping or not (scheduled or self._reloading or any(news) or self._due <= time.monotonic()):
+            return
+        self._debounce.clear()
+        reloading, self._reloading = self._reloading, False
+        if reloading:
+            self._schedule.check_now(self._schedule.next_checks)
+        if reloading or scheduled:
+            self._projects.revisit(0 if reloading else self._schedule.shortest_interval / 2)
+        self._journal.changes(self._projects.collect())
+        if self._installation.has_changed():
+            self._await_upgrade()
+        else:
+            self._pass()
+        self._projects.start_due()
 
-    def _pass(self, reloading: bool) -> None:
+    def _pass(self) -> None:
         report, failures = Report(), []
         try:
-            if reloading:  # First, or a source that is new to the config would be checked twice.
-                self._schedule.check_now(self._schedule.next_checks)
             self._keeper.prepare()
             if config := self._keeper.config:
                 self._fetcher.config = config
                 self._schedule.follow(config.sources.values())
                 report = self._keeper.run_pass()
-                if not self._fetch_what_is_missing(report) and config.notify:
-                    decisions = [problem for problem in report.problems if problem.level == "decision"]
+                is_complete = not self._fetch_what_is_missing(report) and self._projects.all_seen
+                if is_complete and config.notify:
+                    decisions = _of_level("decision", report.problems + self._projects.problems)
                     self._desktop.tell(decisions + self._stale_sources(config))
         except Exception as error:
             failures = [as_problem(error, "finish a pass")]
         self._passes += 1
-        failures += [problem for problem in report.problems if problem.level == "error"]
+        failures += _of_level("error", report.problems)
         wait = RETRY_SECONDS if failures or self._watcher.problems else _RESCAN_SECONDS
         self._pass_at = min(time.monotonic() + wait, self._keeper.again_at)
-        self._report(report, self._keeper.problems + failures)
+        self._report(report, self._keeper.problems + failures + _of_level("error", self._projects.problems))
 
     def _fetch_what_is_missing(self, report: Report) -> bool:
         """A deleted cache is fetched again at once, but only once. True if that has just begun."""
@@ -164,11 +183,11 @@ class Daemon:
 
     def _report(self, report: Report, own: list[Problem]) -> None:
         failed_fetches = list(filter(None, self._schedule.outcomes.values()))
-        found = [problem for problem in report.problems if problem.code != "not-fetched"]
+        found = [one for one in report.problems + self._projects.problems if one.code != "not-fetched"]
         self._journal.changes(report.changes)
         self._journal.problems(own + failed_fetches + found)
         self._publish(own)
-        troubles = own + failed_fetches + [problem for problem in found if problem.level == "decision"]
+        troubles = own + failed_fetches + _of_level("decision", found)
         tell_systemd(STATUS=troubles[0].message if troubles else f"Keeping {count(report.live, 'skill')}")
 
     def _publish(self, problems: list[Problem]) -> None:
@@ -183,3 +202,7 @@ class Daemon:
             problems=problems,
         )
         publish(self._places, state)
+
+
+def _of_level(level: Level, problems: list[Problem]) -> list[Problem]:
+    return [problem for problem in problems if problem.level == level]

@@ -12,7 +12,7 @@ from apscheduler.jobstores.base import JobLookupError
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from syncd.base.problems import Problem
-from syncd.config.model import Source
+from syncd.config.model import DEFAULT_INTERVAL, Source
 
 Outcome = dict[str, Problem | None]  # By source.
 
@@ -114,6 +114,10 @@ class Schedule:
     @property
     def is_offline(self) -> bool:
         return any(check.is_offline for check in self._checks.values())
+
+    @property
+    def shortest_interval(self) -> float:
+        return min((check.interval for check in self._checks.values()), default=DEFAULT_INTERVAL)
 
     @property
     def next_checks(self) -> dict[str, float]:

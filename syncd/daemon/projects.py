@@ -1,0 +1,124 @@
+"""Keeping remembered projects at their locks, on threads of their own so that no repair waits for them."""
+
+import math
+import os
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from syncd.base.problems import Problem
+from syncd.config.places import Places
+from syncd.daemon.interests import Interests
+from syncd.daemon.journal import as_problem
+from syncd.daemon.schedule import next_wait
+from syncd.daemon.upgrade import Installation
+from syncd.projects.lockfile import LOCK
+from syncd.projects.manifest import MANIFEST
+from syncd.projects.project import Project
+from syncd.projects.sync import remembered_projects, sync_project
+from syncd.reconcile.report import Report
+from syncd.service.ssh_agent import follow_agent
+from syncd.store.history import Change
+
+_SETTLE_SECONDS = 0.5  # For the checkout, or the deletion, that changed the lock to finish.
+
+
+@dataclass
+class _Followed:
+    project: Project
+    files: object = None  # How its manifest and lock last looked.
+    due: float = math.inf  # On the monotonic clock, as is `ended`.
+    ended: float = 0
+    failures: int = 0
+    running: Future[Report] | None = None
+    problems: list[Problem] = field(default_factory=list)
+
+
+class Projects:
+    def __init__(self, places: Places, installation: Installation, wake: Callable[[], None]) -> None:
+        self._places = places
+        self._installation = installation
+        self._wake = wake
+        self._followed: dict[str, _Followed] = {}
+        self._pool = ThreadPoolExecutor(4)
+
+    def follow(self, interests: Interests) -> None:
+        known, self._followed = self._followed, {}
+        for project in remembered_projects(self._places):
+            followed = self._followed[project.root] = known.get(project.root) or _Followed(project)
+            paths = [f"{project.root}/{name}" for name in (MANIFEST, LOCK)]
+            for path in paths:
+                interests.file(path)
+            if followed.files != (files := list(map(_identity, paths))):
+                followed.files, followed.due = files, time.monotonic() + _SETTLE_SECONDS
+
+    def revisit(self, older_than: float) -> None:
+        """Their skill folders are not watched, so what was deleted there comes back this way."""
+        for followed in self._followed.values():
+            waits = followed.failures and older_than
+            if not waits and not followed.running and followed.ended + older_than <= time.monotonic():
+                followed.due = min(followed.due, time.monotonic())
+
+    def start_due(self) -> None:
+        for followed in self._followed.values():
+            if not followed.running and followed.due <= time.monotonic():
+                followed.due, followed.running = math.inf, self._pool.submit(self._sync, followed.project)
+                followed.running.add_done_callback(lambda _: self._wake())
+
+    def collect(self) -> Iterator[Change]:
+        """What the passes that have ended changed."""
+        for followed in self._followed.values():
+            if followed.running and followed.running.done():
+                report, followed.running = followed.running.result(), None
+                followed.problems, followed.ended = report.problems, time.monotonic()
+                failed = any(problem.level == "error" for problem in report.problems)
+                followed.failures = followed.failures + 1 if failed else 0
+                if failed:
+                    retry = followed.ended + next_wait(300, followed.failures, offline=True)
+                    followed.due = min(followed.due, retry)
+                yield from report.changes
+
+    @property
+    def due(self) -> float:
+        """When to start or collect a pass."""
+        return min(map(_due, self._followed.values()), default=math.inf)
+
+    @property
+    def is_busy(self) -> bool:
+        return any(one.running and one.running.running() for one in self._followed.values())
+
+    @property
+    def all_seen(self) -> bool:
+        return all(followed.ended for followed in self._followed.values())
+
+    @property
+    def problems(self) -> list[Problem]:
+        return [problem for followed in self._followed.values() for problem in followed.problems]
+
+    def _sync(self, project: Project) -> Report:
+        try:
+            if self._installation.has_changed() or not os.path.lexists(f"{project.root}/{MANIFEST}"):
+                return Report()
+            report = sync_project(project, "keep", offline=True, unattended=True)
+            if report.unfetched or report.lost_bases:
+                follow_agent(self._places)
+                offline, report = report, sync_project(project, "keep", unattended=True)
+                report.changes[:0] = offline.changes
+        except Exception as error:
+            return Report(problems=[as_problem(error, f"sync {project.root}")])
+        return report
+
+
+def _due(followed: _Followed) -> float:
+    if followed.running:
+        return 0 if followed.running.done() else math.inf
+    return followed.due
+
+
+def _identity(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_ino, status.st_ctime_ns
