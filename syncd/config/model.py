@@ -1,6 +1,7 @@
 """The config: as a file spells it, and as the rest of syncd uses it."""
 
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
@@ -44,7 +45,7 @@ class ConfigFile(Struct, frozen=True, forbid_unknown_fields=True):
     sources: dict[str, SourceTable] = {}
 
 
-class Selection(Struct, frozen=True):
+class Selection(Struct, frozen=True, dict=True):
     """Which of a repository's skills a source takes, and under what names."""
 
     path: str = ""
@@ -63,9 +64,14 @@ class Selection(Struct, frozen=True):
         def any_match(patterns: tuple[str, ...]) -> bool:
             return any(fnmatchcase(word, pattern) for pattern in patterns for word in spellings)
 
-        return (not self.include or any_match(self.include)) and not any_match(self.exclude)
+        included = not self.include or not spellings.isdisjoint(self.exact_names) or any_match(self._globs)
+        return included and not any_match(self.exclude)
 
-    @property
+    @cached_property
+    def _globs(self) -> tuple[str, ...]:
+        return tuple(pattern for pattern in self.include if pattern not in self.exact_names)
+
+    @cached_property
     def exact_names(self) -> set[str]:
         return {pattern for pattern in self.include if skill_name(pattern) == pattern}
 
