@@ -89,6 +89,16 @@ class Remote:
                 raise GitError("the host refused to send single files") from None
             raise
 
+    def history(self, commit: str, depth: int) -> None:
+        """Fetch the commits that lead up to one. Their files may still be absent."""
+        if os.path.exists(f"{self.mirror.path}/shallow"):
+            self._fetch(f"--depth={depth}", "syncd", commit)
+
+    def push(self, commit: str, branch: str) -> None:
+        # A thin pack would be built against files that the mirror may lack.
+        options = ("--progress", "--no-thin", "--no-follow-tags", "--recurse-submodules=no")
+        self._run("push", *options, "syncd", f"{commit}:refs/heads/{branch}")
+
     def _fetch_ref(self, name: str) -> str:
         self.mirror.prepare()
         local = f"refs/syncd/{digest(name)}"
@@ -103,10 +113,12 @@ class Remote:
         raise SyncdError("no-ref", f"`{name}` does not name a commit.", "Name a branch or a tag with `ref`.")
 
     def _fetch(self, *arguments: str, stdin: bytes = b"", settings: tuple[str, ...] = ()) -> None:
+        filtered = ["--filter=blob:none"] if self._partial else []
+        self._run(*_FETCH, *filtered, *arguments, stdin=stdin, settings=settings)
+
+    def _run(self, *arguments: str, stdin: bytes = b"", settings: tuple[str, ...] = ()) -> None:
         git.run(
             self.mirror.path,
-            *_FETCH,
-            *(["--filter=blob:none"] if self._partial else []),
             *arguments,
             stdin=stdin,
             settings=(f"remote.syncd.url={self._url}", *_SETTINGS, *settings, *_PARTIAL * self._partial),

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import time
 from contextlib import suppress
 
@@ -10,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from syncd.base.files import entries, read_bytes, remove_tree, replace_file
+from syncd.store import swap
 
 _NOTE = "entry.json"
 
@@ -21,6 +21,7 @@ class Note(Struct, frozen=True, kw_only=True):
     reason: str  # merge, reset, removed, replaced, interrupted or adopt.
     time: float
     batch: str = ""  # Shared by entries that one `restore` brings back together.
+    undo: dict[str, str] = {}  # What `restore` has to know to undo an adoption.
 
 
 class Entry(Struct, frozen=True):
@@ -33,25 +34,33 @@ class Trash:
     def __init__(self, work: str) -> None:
         self.folder = f"{work}/trash"
 
-    def put(self, path: str, origin: str, reason: str, batch: str = "") -> Entry:
-        """Move something in, whole. From another file system it is copied, and the caller removes it."""
-        entry = self._reserve(origin, reason, batch)
+    def put(
+        self, path: str, origin: str, reason: str, batch: str = "", undo: dict[str, str] | None = None
+    ) -> Entry:
+        """Move something in, whole. From another mount it is copied, and the caller removes it."""
+        entry = self._reserve(origin, reason, batch, undo or {})
         os.makedirs(os.path.dirname(entry.path))
-        if os.lstat(path).st_dev == os.stat(self.folder).st_dev:
+        if swap.same_mount(os.path.dirname(path), self.folder):
             os.rename(path, entry.path)
             return entry
         partial = f"{self.folder}/{entry.id}/partial"
-        if os.path.isdir(path) and not os.path.islink(path):
-            shutil.copytree(path, partial, symlinks=True)
-        else:
-            shutil.copy2(path, partial, follow_symlinks=False)
-        os.sync()
+        swap.copy_durably(path, partial)
         os.rename(partial, entry.path)
         return entry
 
-    def _reserve(self, origin: str, reason: str, batch: str) -> Entry:
+    def renew(self, entry: Entry) -> None:
+        """Make an entry the newest, which is the one that `restore NAME` takes."""
+        note = msgspec.structs.replace(entry.note, time=time.time())
+        replace_file(f"{self.folder}/{entry.id}/{_NOTE}", _encode(note))
+
+    def _reserve(self, origin: str, reason: str, batch: str, undo: dict[str, str]) -> Entry:
         note = Note(
-            name=os.path.basename(origin), origin=origin, reason=reason, time=time.time(), batch=batch
+            name=os.path.basename(origin),
+            origin=origin,
+            reason=reason,
+            time=time.time(),
+            batch=batch,
+            undo=undo,
         )
         entry = self._entry(time.strftime("%Y%m%d-%H%M%S-", time.gmtime()) + os.urandom(3).hex(), note)
         replace_file(f"{self.folder}/{entry.id}/{_NOTE}", _encode(note))
