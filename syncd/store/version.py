@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from syncd.base.files import read_bytes
 from syncd.base.problems import SyncdError
-from syncd.skills.files import LINK, Files
+from syncd.skills.files import LINK, Files, blob_id
 from syncd.skills.limits import MERGE_BYTES
 from syncd.sources import blobs
 from syncd.store.receipt import Receipt
@@ -30,12 +30,12 @@ class Version(Struct, frozen=True):
         for path, file in rest.items() if self.folder else ():
             with suppress(OSError):
                 whole = f"{self.folder}/{path}"
-                found[path] = (
-                    os.fsencode(os.readlink(whole))
-                    if file.mode == LINK
-                    else read_bytes(whole, MERGE_BYTES + 1)
-                )
+                is_link = file.mode == LINK
+                data = os.fsencode(os.readlink(whole)) if is_link else read_bytes(whole, MERGE_BYTES + 1)
+                if blob_id(data) == file.blob:  # While a pass is planned, the store still has the old one.
+                    found[path] = data
+        rest = {path: file for path, file in rest.items() if path not in found and self.git_dir}
         with suppress(SyncdError):
-            from_git = blobs.read(self.git_dir, [] if self.folder else [file.blob for file in rest.values()])
+            from_git = blobs.read(self.git_dir, [file.blob for file in rest.values()])
             found |= {path: from_git[file.blob] for path, file in rest.items() if file.blob in from_git}
         return {path: data for path, data in found.items() if len(data) <= MERGE_BYTES}
