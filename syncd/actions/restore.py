@@ -1,7 +1,6 @@
 """Bringing something back from the trash."""
 
 import os
-import shutil
 from contextlib import suppress
 
 from syncd.actions.here import locked_surveys, run_pass
@@ -13,7 +12,7 @@ from syncd.reconcile.lookup import candidates_named
 from syncd.reconcile.passes import Survey
 from syncd.reconcile.report import Report
 from syncd.skills.files import RECEIPT
-from syncd.store import history, receipt
+from syncd.store import history, receipt, swap
 from syncd.store.area import Area
 from syncd.store.folder import read_folder
 from syncd.store.history import Change
@@ -76,10 +75,9 @@ def put_back(seen: Survey, trash: Trash, entry: Entry) -> Change:
 def _park(area: Area, path: str) -> str:
     """From the trash to the area's file system, whole or not at all."""
     staged = f"{area.new_slot(area.staging)}/{os.path.basename(path)}"
-    if os.lstat(path).st_dev == os.stat(area.staging).st_dev:
+    if swap.same_mount(os.path.dirname(path), area.staging):
         return area.park(path)
-    shutil.copytree(path, staged, symlinks=True)
-    os.sync()
+    swap.copy_durably(path, staged)
     return area.park(staged)
 
 

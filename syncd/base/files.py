@@ -59,6 +59,11 @@ def replace_file(path: str, data: bytes, *, durable: bool = True, mode: int = 0o
         raise
 
 
+def is_unfinished(name: str) -> bool:
+    """Whether `replace_file` gives such a name to a file that it is still writing."""
+    return name.startswith(".") and name.endswith(".new")
+
+
 def remove_tree(path: str) -> None:
     """Remove a file, link or folder if it is there, read-only folders included."""
     if os.path.islink(path) or not os.path.isdir(path):

@@ -17,6 +17,7 @@ from syncd.store.folder import Folder, read_folder
 from syncd.store.history import Change
 from syncd.store.scan import Scanner
 from syncd.store.staging import Build, RaceError, stage
+from syncd.store.swap import same_mount
 from syncd.store.trash import Trash
 
 
@@ -30,6 +31,7 @@ class Applier:
         self._trash = Trash(site.area.work)
         self._moved: dict[str, str] = {}  # Where the folders that gave up their place are parked.
         self._stuck: set[str] = set()  # Places whose newcomer failed, so that their folder stays.
+        self._yielding: set[str] = set()  # Links that a copy replaces.
         self.failed: set[str] = set()
         self.raced = False
 
@@ -73,14 +75,23 @@ class Applier:
         try:
             if plan.links or any(step.to for step in plan.steps):
                 _make_skills_folder(agent.path)
-            self._links(plan, "unlink", dict.fromkeys(plan.unlinks, ""))
-            self.folders(shelf.area, [step for step in plan.steps if step.change.skill not in self.failed])
-            self._links(plan, "link", plan.links)
+            # Where a link and a copy replace each other they trade places, so that the name is never vacant.
+            steps = [step for step in plan.steps if step.change.skill not in self.failed]
+            unlinks = {f"{shelf.path}/{name}": name for name in plan.unlinks}
+            self._yielding = unlinks.keys() & {step.to for step in steps}
+            self._links(plan, "unlink", {unlinks[path]: "" for path in unlinks if path not in self._yielding})
+            going = {step.folder.path for step in steps if step.folder and not step.to}
+            traded = {name: to for name, to in plan.links.items() if f"{shelf.path}/{name}" in going}
+            self._links(plan, "link", traded, over_copies=True)
+            self.folders(shelf.area, steps)
+            self._links(plan, "link", {name: to for name, to in plan.links.items() if name not in traded})
         except OSError as error:
             self._report.problems.append(disk_problem(error, f"update {agent.row.name}'s folder"))
         shelf.area.tidy()
 
-    def _links(self, plan: ShelfPlan, action: str, targets: dict[str, str]) -> None:
+    def _links(
+        self, plan: ShelfPlan, action: str, targets: dict[str, str], *, over_copies: bool = False
+    ) -> None:
         for name, target in targets.items():
             if name in self.failed:
                 continue
@@ -91,6 +102,9 @@ class Applier:
                     continue
                 if not target:
                     os.unlink(path)
+                elif over_copies:
+                    area = plan.shelf.area
+                    self._moved[path] = area.exchange(path, _staged_link(area, name, target))
                 elif name in plan.shelf.links:
                     _point(plan.shelf.area, path, target)
                 else:
@@ -108,6 +122,8 @@ class Applier:
         incoming = build.path if build else self._where(step.folder)
         if step.to in leaving and step.to not in self._moved and os.path.lexists(step.to):
             self._moved[step.to] = area.exchange(step.to, incoming)
+        elif step.to in self._yielding and os.path.islink(step.to):
+            _replace_link(area, step.to, incoming)
         else:
             _move_in(incoming, step.to)
         if step.folder and not build:
@@ -141,10 +157,15 @@ class Applier:
         parked = area.park(self._where(step.folder))
         if step.discard:
             now = self._reread(parked, step.folder)
-            self._discard(
-                area, parked, step, step.trash_reason or ("removed" if now.edits or not now.receipt else "")
-            )
+            is_persons = now.edits or not (now.receipt or self._is_link_to_a_skill(area, parked))
+            self._discard(area, parked, step, step.trash_reason or ("removed" if is_persons else ""))
         return True
+
+    def _is_link_to_a_skill(self, area: Area, parked: str) -> bool:
+        if not os.path.islink(parked):
+            return False
+        place = os.path.dirname(os.path.normpath(os.path.join(area.live, os.readlink(parked))))
+        return place in (self._site.area.live, self._site.area.limited)
 
     def _discard(self, area: Area, parked: str, step: Step, trash_reason: str) -> None:
         if trash_reason:
@@ -170,6 +191,11 @@ class Applier:
             self._report.unfetched.add(change.source)
         if isinstance(error, RaceError | FileNotFoundError | FileExistsError):
             self.raced = True
+        elif isinstance(error, OSError) and error.errno == errno.EXDEV:
+            place = os.path.dirname(change.path)
+            message = f"Could not {change.action} {change.skill}: {place} is a mount point."
+            remedy = "Mount its parent instead, as syncd builds each skill beside that folder."
+            self._report.problems.append(Problem("mount-point", message, remedy, "error", change.skill))
         elif isinstance(error, OSError):
             self._report.problems.append(
                 disk_problem(error, f"{change.action or 'clear'} {change.skill}", change.skill)
@@ -196,12 +222,28 @@ def _move_in(incoming: str, to: str) -> None:
     os.rename(incoming, to)
 
 
+def _replace_link(area: Area, link: str, incoming: str) -> None:
+    displaced = area.exchange(link, incoming)
+    if not os.path.islink(displaced):  # Someone has just put their own there.
+        area.exchange(link, displaced)
+        raise RaceError
+    area.drop(displaced)
+
+
 def _point(area: Area, link: str, target: str) -> None:
-    """Make or redirect a link in one step."""
-    staged = f"{area.new_slot(area.staging)}/link"
-    os.symlink(target, staged)
+    """Make or redirect a link, in one step unless its folder is a mount point."""
     os.makedirs(os.path.dirname(link), exist_ok=True)
-    os.rename(staged, link)
+    if same_mount(os.path.dirname(link), area.work):
+        os.rename(_staged_link(area, "link", target), link)
+    else:
+        os.unlink(link)
+        os.symlink(target, link)
+
+
+def _staged_link(area: Area, name: str, target: str) -> str:
+    staged = f"{area.new_slot(area.staging)}/{name}"
+    os.symlink(target, staged)
+    return staged
 
 
 def _make_skills_folder(path: str) -> None:

@@ -63,6 +63,15 @@ def next_ledger(site: Site, found: Found, candidates: list[Candidate], leaving: 
     return replace(found.ledger, config=config, sources=records)
 
 
+def until_gone(before: Ledger, after: Ledger, leaving: list[Folder]) -> Ledger:
+    """`after`, but still with what explains these removals, in case the pass is cut short."""
+    records = dict(after.sources)
+    for name in before.sources.keys() & {folder.receipt.source for folder in leaving if folder.receipt}:
+        record = before.sources[name]
+        records[name] = replace(records.get(name, record), settings=record.settings)
+    return replace(after, sources=records)
+
+
 def accepting(record: SourceRecord, offers: list[Offer]) -> SourceRecord:
     """The record once these offers' powers are the accepted ones."""
     changed = {

@@ -1,6 +1,7 @@
 """One pass over a site: observe, pair, resolve, plan, apply. It uses no network."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -9,7 +10,7 @@ from syncd.base.cache import digest
 from syncd.base.problems import Problem, disk_problem
 from syncd.reconcile import findings
 from syncd.reconcile.apply import Applier
-from syncd.reconcile.holds import next_ledger
+from syncd.reconcile.holds import next_ledger, until_gone
 from syncd.reconcile.observe import Found, observe
 from syncd.reconcile.pairing import pair
 from syncd.reconcile.plan import StorePlan, plan_store
@@ -124,10 +125,12 @@ def _apply(seen: Survey, orders: Orders, scanner: Scanner, report: Report) -> bo
     steps = [step for step in seen.store.steps if step.to not in orders.leave]
     shelves = [_without(plan, orders.leave) for plan in seen.shelves]
     applier = Applier(site, scanner, report)
+    leaving = [step.folder for step in steps if step.folder and step.discard]
+    interim = until_gone(seen.found.ledger, seen.ledger, leaving)
     try:
         # Consent is on disk before anything that rests on it.
-        if seen.ledger != seen.found.ledger:
-            write_ledger(site.area.work, seen.ledger)
+        if interim != seen.found.ledger:
+            write_ledger(site.area.work, interim)
         applier.link_local_sources()
     except OSError as error:
         report.problems.append(disk_problem(error, "write to the work area"))
@@ -135,11 +138,17 @@ def _apply(seen: Survey, orders: Orders, scanner: Scanner, report: Report) -> bo
     else:
         report.problems += findings.passing(site, seen.found, seen.store)
         applier.folders(site.area, steps)
+        if interim != seen.ledger and applier.failed.isdisjoint(folder.name for folder in leaving):
+            with suppress(OSError):  # The next pass writes it then.
+                write_ledger(site.area.work, seen.ledger)
     for plan in shelves:
         applier.shelf(plan)
     site.area.tidy()
     Trash(site.area.work).tidy()
-    return applier.raced
+    # A copy is merged with the store's files, and some are there only once the store's steps are done.
+    changed = {step.change.skill for step in steps} - applier.failed
+    unmerged = {name for plan in shelves for name, outcome in plan.copies.items() if outcome.conflicts}
+    return applier.raced or not changed.isdisjoint(unmerged)
 
 
 def _without(plan: ShelfPlan, paths: frozenset[str]) -> ShelfPlan:

@@ -131,9 +131,11 @@ def _plan_copies(
     known = {_identity(one.folder) for one in store.candidates if one.folder} if shelf.copies else set()
     by_identity: dict[tuple[str, str], Folder] = {}
     for copy in shelf.copies:
-        by_identity.setdefault(_identity(copy), copy)
+        if copy.receipt:  # An interrupted pass may have parked a link.
+            by_identity.setdefault(_identity(copy), copy)
     by_name = {(key[0], copy.name): copy for key, copy in by_identity.items()}
     identities = {(version.receipt.source, version.receipt.path) for version in wanted.values()}
+    linked = plan.links.keys() | shelf.links.keys() - plan.unlinks
     kept = set()
     for name, version in wanted.items():
         receipt = version.receipt
@@ -157,8 +159,8 @@ def _plan_copies(
         change = Change(
             "uncopy" * is_live, copy.name, agent=plan.agent.id, path=copy.path, project=site.project
         )
-        may_return = _identity(copy) in known and by_identity[_identity(copy)] is copy
-        if not copy.edits or not may_return or copy.name in plan.links:
+        may_return = _identity(copy) in known and by_identity.get(_identity(copy)) is copy
+        if not copy.edits or not may_return or copy.name in linked:
             plan.steps.append(removal(copy, change))
         elif is_live:
             plan.steps.append(Step(change, copy))

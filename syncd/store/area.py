@@ -9,7 +9,7 @@ import os
 from contextlib import suppress
 
 from syncd.base.cache import digest
-from syncd.base.files import entries, remove_tree
+from syncd.base.files import entries, is_unfinished, remove_tree
 from syncd.store import swap
 
 
@@ -23,10 +23,9 @@ class Area:
         self.folders = f"{work}/folders"  # A link to each local source.
 
     def for_copies(self, folder: str) -> "Area":
-        """The area of an agent's folder. A rename cannot cross file systems, so it may need its own."""
-        if _device(folder) == _device(self.work):
-            return Area(folder, f"{self.work}/copies/{digest(folder)}")
-        return Area(folder, f"{os.path.dirname(folder)}/.syncd")
+        """The area of an agent's folder. A rename cannot leave its mount, so it may lie beside it."""
+        work = self.work if swap.same_mount(folder, self.work) else f"{os.path.dirname(folder)}/.syncd"
+        return Area(folder, f"{work}/copies/{digest(folder)}")
 
     def parked_paths(self) -> list[str]:
         return [entry.path for slot in entries(self.parked) for entry in entries(slot.path)]
@@ -47,9 +46,15 @@ class Area:
 
     def exchange(self, live: str, incoming: str) -> str:
         """Put `incoming` in the place of `live`, and give the path where that is now parked."""
-        incoming = self.park(incoming)
-        if swap.exchange(live, incoming):
-            return incoming
+        parked = self.park(incoming)
+        try:
+            return parked if swap.exchange(live, parked) else self._exchange_in_steps(live, parked)
+        except OSError:
+            with suppress(OSError):  # Left parked, a merge that never went live would go to the trash.
+                os.rename(parked, incoming)
+            raise
+
+    def _exchange_in_steps(self, live: str, incoming: str) -> str:
         displaced = self.park(live)  # The name is missing from here until the next rename.
         try:
             os.rename(incoming, live)
@@ -66,14 +71,10 @@ class Area:
 
     def tidy(self) -> None:
         with suppress(OSError):  # What cannot go now goes in a later pass.
-            for entry in entries(self.staging):
-                remove_tree(entry.path)
+            unfinished = [entry for entry in entries(self.work) if is_unfinished(entry.name)]
+            for entry in entries(self.staging) + unfinished:
+                with suppress(OSError):
+                    remove_tree(entry.path)
             for slot in entries(self.parked):
                 if not entries(slot.path):
                     os.rmdir(slot.path)
-
-
-def _device(path: str) -> int:
-    while not os.path.exists(path):
-        path = os.path.dirname(path)
-    return os.stat(path).st_dev

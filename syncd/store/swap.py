@@ -1,7 +1,8 @@
-"""The two things that the standard library cannot ask of a file system."""
+"""What the standard library cannot ask of a file system."""
 
 import errno
 import os
+import shutil
 import sys
 from collections.abc import Collection
 from functools import cache
@@ -34,6 +35,36 @@ def exchange(live: str, other: str) -> bool:
     return not failed
 
 
+def same_mount(one: str, other: str) -> bool:
+    """Whether a rename can lead from one folder to the other. Neither need exist yet."""
+    one, other = _nearest_existing(one), _nearest_existing(other)
+    try:
+        # A bind mount shares its device. "." is never renamed, but Linux compares the mounts first.
+        os.rename(f"{one}/.", f"{other}/.")
+    except OSError as error:
+        if error.errno == errno.EXDEV:
+            return False
+    return os.stat(one).st_dev == os.stat(other).st_dev
+
+
+def copy_durably(source: str, target: str) -> None:
+    """Copy a file, link or folder, and wait for the disk. Sockets and pipes, which hold no bytes, stay."""
+    written = []
+
+    def copy(file: str, to: str) -> None:
+        if os.path.isfile(file) and not os.path.islink(file):
+            written.append(shutil.copy2(file, to))
+        elif os.path.islink(file):
+            os.symlink(os.readlink(file), to)
+
+    if os.path.isdir(source) and not os.path.islink(source):
+        shutil.copytree(source, target, symlinks=True, copy_function=copy)
+        written += [folder for folder, _, _ in os.walk(target)]
+    else:
+        copy(source, target)
+    make_durable(os.path.dirname(target), written)
+
+
 def make_durable(root: str, paths: Collection[str]) -> None:
     """Wait until these files and folders, all on the file system of `root`, are on the disk."""
     if sys.platform == "linux" and len(paths) > _FEW_FILES:
@@ -54,6 +85,12 @@ def make_durable(root: str, paths: Collection[str]) -> None:
 
         with open(f"{root}/flush", "wb") as file:  # Only this empties the drive's own cache.
             fcntl.fcntl(file, fcntl.F_FULLFSYNC)
+
+
+def _nearest_existing(path: str) -> str:
+    while not os.path.exists(path):
+        path = os.path.dirname(path)
+    return path
 
 
 @cache
