@@ -1,0 +1,172 @@
+"""Which of the agents' own folders move to the store, and which give way to what is there."""
+
+import os
+import shlex
+
+from msgspec import Struct
+
+from syncd.base.files import is_within
+from syncd.base.problems import Problem, UsageError
+from syncd.base.text import some
+from syncd.reconcile.candidate import Candidate
+from syncd.reconcile.observe import Shelf
+from syncd.reconcile.passes import Survey
+from syncd.reconcile.resolve import key_of
+from syncd.reconcile.site import Site
+from syncd.skills.files import LINK, Files
+from syncd.skills.naming import skill_name
+from syncd.store.folder import Folder
+from syncd.store.scan import Scanner
+
+STORE = "store"  # What `--keep` calls the version that is in the store.
+
+
+class Stray(Struct, frozen=True):
+    """A real folder in an agent's own place."""
+
+    shelf: Shelf
+    folder: Folder
+
+    @property
+    def path(self) -> str:
+        return self.folder.path
+
+    @property
+    def agent_ids(self) -> list[str]:
+        return [agent.id for agent in self.shelf.agents]
+
+
+class Choice(Struct, frozen=True):
+    key: str
+    holder: str  # The live folder that has the name now, if one does.
+    mover: Stray | None  # It takes the name. The holder goes to the trash.
+    duplicates: list[tuple[Stray, Files]]  # They give way to links, unless they have changed by then.
+
+
+def key_for(name: str) -> str:
+    return skill_name(name) or name
+
+
+def find_strays(seen: Survey) -> dict[str, list[Stray]]:
+    """By name. Some may be no skills, or none yet."""
+    sources = [os.path.realpath(one.folder) for one in seen.site.config.sources.values() if one.folder]
+    # A link in the store may lead to an agent's folder, which is then the store's own.
+    linked = {os.path.realpath(folder.path) for folder in seen.found.folders if os.path.islink(folder.path)}
+    strays: dict[str, list[Stray]] = {}
+    for shelf in seen.found.shelves:
+        if all(agent.excluded for agent in shelf.agents):
+            continue
+        for folder in shelf.others.values():
+            path = folder.path
+            in_use = path in linked or any(is_within(path, one) or is_within(one, path) for one in sources)
+            if os.path.isdir(path) and not os.path.islink(path) and not in_use:
+                strays.setdefault(key_for(folder.name), []).append(Stray(shelf, folder))
+    return strays
+
+
+def choose(
+    seen: Survey, strays: dict[str, list[Stray]], keep: str = ""
+) -> tuple[list[Choice], list[Problem]]:
+    """`keep` settles copies that differ: an agent's id, or `STORE`."""
+    holders = {
+        key_of(one): one
+        for one in reversed(seen.store.candidates)
+        if one.is_live and one.folder and not is_placeholder(one.folder.path)
+    }
+    choices, problems = [], []
+    for key, group in strays.items():
+        if not (skills := [stray for stray in group if stray.folder.is_skill]):
+            continue
+        if obstacle := _obstacle(seen.site, key, skills):
+            problems.append(obstacle)
+            continue
+        copies = [(stray, Scanner().scan(stray.path).files) for stray in skills]
+        holder = holders.get(key)
+        choice = _as_told(key, holder, copies, keep) if keep else _by_content(key, holder, copies)
+        if choice.mover or choice.duplicates:
+            choices.append(choice)
+        if bool(choice.mover) + len(choice.duplicates) < len(copies):
+            settled = {stray.path for stray, _ in choice.duplicates}
+            problems.append(_differing(key, holder, [one for one in skills if one.path not in settled]))
+    return choices, problems
+
+
+def is_placeholder(path: str) -> bool:
+    """The link that waits in the store for an instant, to trade places with an agent's folder."""
+    return (
+        os.path.islink(path)
+        and not os.path.exists(path)
+        and os.readlink(path).endswith("/".join(path.split("/")[-2:]))
+        and os.readlink(path).startswith("..")
+    )
+
+
+def _by_content(key: str, holder: Candidate | None, copies: list[tuple[Stray, Files]]) -> Choice:
+    if holder and holder.folder:
+        versions = _versions_of(holder.folder)
+        return Choice(key, holder.folder.path, None, [one for one in copies if one[1] in versions])
+    if all(files == copies[0][1] for _, files in copies):
+        return Choice(key, "", copies[0][0], copies[1:])
+    return Choice(key, "", None, [])
+
+
+def _versions_of(folder: Folder) -> list[Files]:
+    """What it holds, and what it was made from: a copy of either adds nothing."""
+    if folder.receipt is None or folder.link:
+        return [Scanner().scan(folder.path).files]
+    committed = folder.receipt.files | folder.receipt.originals
+    return [folder.files, folder.receipt.files, {path: file for path, file in committed.items() if file}]
+
+
+def _as_told(key: str, holder: Candidate | None, copies: list[tuple[Stray, Files]], keep: str) -> Choice:
+    held = holder.folder.path if holder and holder.folder else ""
+    if keep == STORE and holder and holder.folder and holder.folder.is_skill:
+        return Choice(key, held, None, copies)
+    mover = next((stray for stray, _ in copies if keep in stray.agent_ids), None)
+    if mover is None:
+        places = [stray.agent_ids[0] for stray, _ in copies] + [STORE] * bool(held)
+        raise UsageError("no-copy", f"`{keep}` has no copy of {key}.", f"Keep one of: {some(places, 20)}.")
+    if holder and holder.scope == "managed":
+        message = f"{key} comes from the managed {holder.owner}, which outranks your own."
+        raise UsageError("managed", message, f"Rename your copy, or give it up with `--keep {STORE}`.")
+    return Choice(key, held, mover, [one for one in copies if one[0] is not mover])
+
+
+def _differing(key: str, holder: Candidate | None, strays: list[Stray]) -> Problem:
+    paths = [stray.path for stray in strays]
+    places = [stray.agent_ids[0] for stray in strays]
+    if holder and holder.folder:
+        paths.append(holder.folder.path)
+        places = [STORE] if holder.scope == "managed" else [*places, STORE]
+    command = f"syncd adopt {shlex.quote(key)} --keep {places[0]}"
+    others = f" (or {', '.join(places[1:])})" if places[1:] else ""
+    message = f"The copies of {key} differ, so each stays where it is: {some(paths)}."
+    remedy = f"Choose with `{command}`{others}; the rest go to the trash. Or rename one to keep both."
+    return Problem("copies-differ", message, remedy, skill=key)
+
+
+def _obstacle(site: Site, key: str, strays: list[Stray]) -> Problem | None:
+    """Why an agent would lose the skill, or a part of it, by the move."""
+    config = site.config
+    for stray in strays:
+        if key in config.disabled or any(
+            key in config.agents.disabled.get(one, ()) for one in stray.agent_ids
+        ):
+            message = f"{stray.path} stays where it is, as the name is switched off."
+            return Problem("not-adopted", message, f"Run `syncd enable {shlex.quote(key)}` first.", skill=key)
+        moved = f"{site.area.live}/{stray.folder.name}"
+        for path, file in Scanner().scan(stray.path).files.items():
+            if file.blob == "unreadable":
+                message = f"{stray.path} stays where it is, as {path} in it cannot be read."
+                return Problem("not-adopted", message, "Correct its permissions.", skill=key)
+            if file.mode == LINK and _would_break(stray.path, moved, path):
+                message = f"{stray.path} stays where it is, as moving it would break its link {path}."
+                return Problem("not-adopted", message, "Make that link absolute, or a file.", skill=key)
+    return None
+
+
+def _would_break(folder: str, moved: str, link: str) -> bool:
+    target = os.path.join(os.path.dirname(link), os.readlink(f"{folder}/{link}"))
+    before, after = (os.path.normpath(os.path.join(root, target)) for root in (folder, moved))
+    leads_elsewhere = not is_within(before, folder) and os.path.realpath(before) != os.path.realpath(after)
+    return leads_elsewhere and os.path.exists(before)
