@@ -14,6 +14,7 @@ from syncd.reconcile.holds import next_ledger, until_gone
 from syncd.reconcile.observe import Found, observe
 from syncd.reconcile.pairing import pair
 from syncd.reconcile.plan import StorePlan, plan_store
+from syncd.reconcile.published import take_over_merged
 from syncd.reconcile.report import Report
 from syncd.reconcile.resolve import resolve
 from syncd.reconcile.serve import ShelfPlan, plan_shelves
@@ -94,6 +95,8 @@ def reconcile(site: Site, orders: Orders = NO_ORDERS) -> Report:
     site.area.tidy()  # First, as what a crash left may be what fills the disk.
     for _ in range(_ROUNDS):
         seen = survey(site, orders, scanner)
+        if take_over_merged(site.area, seen.found):
+            seen = survey(site, orders, scanner)
         report.problems = [problem for problem in report.problems if problem.level != "error"]
         if not _apply(seen, orders, scanner, report):
             break

@@ -31,6 +31,11 @@ class Offer(Struct, frozen=True):
     notes: tuple[Problem, ...] = ()
     key: str = ""  # Stands for everything that it was worked out from.
 
+    @property
+    def committed(self) -> Files:
+        """The files before adapting."""
+        return {path: file for path, file in (self.files | self.originals).items() if file}
+
 
 class Catalog(Struct, frozen=True):
     commit: str
