@@ -4,12 +4,14 @@ from typing import Any
 import click
 
 from syncd.actions import subscribe as actions
+from syncd.base.problems import Problem
 from syncd.base.text import count
 from syncd.cli.changes import report_result
 from syncd.cli.command import Call, command
 from syncd.cli.completion import agent_ids, source_names
 from syncd.cli.output import Result
 from syncd.cli.tables import table
+from syncd.reconcile.report import Report
 from syncd.skills import consent
 from syncd.sources.offers import Catalog
 
@@ -50,6 +52,7 @@ def subscribe(call: Call, only_list: bool, scope: str | None, **options: Any) ->
     if only_list:
         return _offers(actions.look_before_subscribing(call.places, request))
     name, report = actions.subscribe(call.places, request)
+    report.problems += _overflow(call, report)
     return report_result(call, report, name and f"Subscribed to {name}.", source=name or None)
 
 
@@ -59,6 +62,12 @@ def subscribe(call: Call, only_list: bool, scope: str | None, **options: Any) ->
 def unsubscribe(call: Call, name: str, project: bool) -> Result:
     """Remove a source and its skills. Those that you edited go to the trash."""
     return report_result(call, actions.unsubscribe(call.places, name, project=project), "Unsubscribed.")
+
+
+def _overflow(call: Call, report: Report) -> list[Problem]:
+    from syncd.insight.budget import overflow_after  # It brings in the YAML parser.
+
+    return overflow_after(call.places, report)
 
 
 def _offers(catalog: Catalog) -> Result:
