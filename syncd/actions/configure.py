@@ -40,14 +40,19 @@ class Settings:
     def after(self, edit: Edit) -> Config:
         return self.load(edited_text(self.path, edit))
 
+    def write(self, edit: Edit) -> Config:
+        """Call with the store's lock held."""
+        text = edited_text(self.path, edit)
+        config = self.load(text)
+        if text != read_text(self.path):
+            # A person's URLs may hold credentials. A project's may not.
+            replace_file(self.path, text.encode(), mode=0o666 if self.project else 0o600)
+        return config
+
     def change(self, decide: Callable[[Config], Edit]) -> Report:
         """`decide` sees the config as it is under the lock, so two commands at once lose no edit."""
         with store_lock(self.project.work if self.project else self.places.work):
-            text = edited_text(self.path, decide(self.load()))
-            config = self.load(text)
-            if text != read_text(self.path):
-                # A person's URLs may hold credentials. A project's may not.
-                replace_file(self.path, text.encode(), mode=0o666 if self.project else 0o600)
+            config = self.write(decide(self.load()))
             if not self.project:
                 return reconcile(home_site(self.places, config))
         return sync_project(self.project, "complete")

@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Collection
+from itertools import chain, count
 
 from msgspec import Struct
 
@@ -19,6 +21,10 @@ class Location(Struct, frozen=True):
     keys: dict[str, str]  # `url` or `folder`, and what a pasted page says of `ref` and `path`.
     repository: str
     names: list[str]  # For the source, best first.
+
+    def free_name(self, taken: Collection[str]) -> str:
+        numbered = (f"{self.names[0]}-{number}" for number in count(2))
+        return next(name for name in chain(self.names, numbered) if name not in taken)
 
 
 def locate(places: Places, text: str, timeout: float, project_root: str = "") -> Location:

@@ -1,5 +1,6 @@
 """The config: as a file spells it, and as the rest of syncd uses it."""
 
+import re
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Literal
@@ -74,6 +75,12 @@ class Selection(Struct, frozen=True, dict=True):
     @cached_property
     def exact_names(self) -> set[str]:
         return {pattern for pattern in self.include if skill_name(pattern) == pattern}
+
+
+def exact_pattern(path: str) -> str:
+    """For `include`: one path in a repository. Without a slash or a bracket it would count as a name."""
+    escaped = re.sub(r"[*?\[]", r"[\g<0>]", path.lower())
+    return escaped if "/" in escaped or "[" in escaped else f"[{escaped[:1]}]{escaped[1:]}"
 
 
 class Source(Struct, frozen=True):

@@ -2,13 +2,15 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 
 from syncd.base.cache import digest
 from syncd.skills import frontmatter, yamltext
 from syncd.skills.consent import HUMAN_ONLY
-from syncd.skills.files import EXECUTABLE, Files, is_markdown
+from syncd.skills.files import EXECUTABLE, SKILL_MD, Files, is_markdown
 from syncd.skills.frontmatter import Document
+from syncd.skills.limits import InvalidSkillError
 from syncd.skills.yamltext import Value
 
 Fields = dict[str, Value]
@@ -77,6 +79,23 @@ def of_skill(
         )
     powers.update(f"invisible Unicode: {path} ({found})" for path, found in invisible.items() if found)
     return frozenset(powers | {HUMAN_ONLY} if human_only else powers)
+
+
+def of_contents(files: Files, contents: Mapping[str, bytes]) -> frozenset[str]:
+    """As `of_skill`, for one whose files are at hand by path. It leaves out whether it is human-only."""
+    prompts: set[str] = set()
+    plugin = is_plugin(files)
+    texts = {path: data for path, data in contents.items() if is_markdown(path)}
+    for path, data in texts.items():
+        if is_prompt(path, plugin=plugin):
+            with suppress(InvalidSkillError):
+                prompts |= in_document(frontmatter.parse(data.decode(errors="replace").encode()))
+    invisible = {path: invisible_text([data]) for path, data in texts.items()}
+    return of_skill(files, prompts, invisible, human_only=False)
+
+
+def is_prompt(path: str, *, plugin: bool) -> bool:
+    return f"/{path}".endswith(f"/{SKILL_MD}") or (plugin and is_markdown(path))
 
 
 def _runs_commands(powers: Collection[str]) -> bool:

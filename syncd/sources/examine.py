@@ -99,7 +99,7 @@ def _with_content(
     prompts: set[str] = set()
     invisible, pointers = {}, []
     for path, chunks in contents:
-        is_prompt = path.endswith(f"/{SKILL_MD}") or (plugin and is_markdown(path))
+        is_prompt = powers.is_prompt(path, plugin=plugin)
         if tree.sizes[offer.files[path].blob] > limits.SKILL_MD_BYTES:
             if is_prompt or path == OPENAI_YAML:
                 raise InvalidSkillError(f"{path} is larger than {limits.SKILL_MD_BYTES // MB} MB")
