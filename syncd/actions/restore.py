@@ -3,6 +3,9 @@
 import os
 from contextlib import suppress
 
+from syncd.actions.adopt import undo
+from syncd.actions.adopt.declined import decline
+from syncd.actions.configure import Settings
 from syncd.actions.here import locked_surveys, run_pass
 from syncd.base.files import replace_file
 from syncd.base.problems import UsageError, did_you_mean
@@ -11,6 +14,7 @@ from syncd.projects.project import current_project
 from syncd.reconcile.lookup import candidates_named
 from syncd.reconcile.passes import Survey
 from syncd.reconcile.report import Report
+from syncd.reconcile.site import Site, home_site
 from syncd.skills.files import RECEIPT
 from syncd.store import history, receipt, swap
 from syncd.store.area import Area
@@ -30,21 +34,42 @@ def trash_entries(places: Places) -> list[Entry]:
 
 
 def restore(places: Places, word: str) -> Report:
-    """Restore the entry with this id, or the newest with this name."""
+    """Restore the entry with this id, or the newest with this name. An adoption is undone whole."""
     with locked_surveys(places) as surveys:
         for seen in surveys:
             trash = Trash(seen.site.area.work)
-            for entry in trash.entries():
-                if word == entry.id or word.lower() == entry.note.name.lower():
-                    change = put_back(seen, trash, entry)
+            entries = trash.entries()
+            for entry in entries:
+                names = (entry.note.name.lower(), entry.note.undo.get("skill"))
+                if word == entry.id or word.lower() in names:
+                    if entry.note.undo:
+                        site, change = _undo_adoption(seen, trash, undo.batch_of(entry, entries))
+                    else:
+                        site, change = seen.site, put_back(seen, trash, entry)
                     history.record(places.state, [change])
                     report = Report([change])
-                    report.add(run_pass(seen.site))
+                    report.add(run_pass(site))
                     return report
     remedy = did_you_mean(
         word, {entry.note.name for entry in trash_entries(places)}, "`syncd restore` lists it."
     )
     raise UsageError("not-in-trash", f"The trash holds nothing called `{word}`.", remedy)
+
+
+def _undo_adoption(seen: Survey, trash: Trash, batch: list[Entry]) -> tuple[Site, Change]:
+    site = seen.site
+    decline(site.area.work, [entry.note.origin for entry in batch])
+    for entry in batch:
+        role = entry.note.undo["role"]
+        if role == "moved":
+            undo.move_back(site.area, trash, entry)
+        elif role == "command":
+            undo.return_command(site.area, trash, entry)
+        else:
+            put_back(seen, trash, entry)
+        if "include" in entry.note.undo:
+            site = home_site(site.places, Settings(site.places).write(undo.unsubscribing(entry)))
+    return site, Change("restore", batch[-1].note.name, path=batch[-1].note.origin)
 
 
 def put_back(seen: Survey, trash: Trash, entry: Entry) -> Change:

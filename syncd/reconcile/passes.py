@@ -13,7 +13,7 @@ from syncd.reconcile.apply import Applier
 from syncd.reconcile.holds import next_ledger, until_gone
 from syncd.reconcile.observe import Found, observe
 from syncd.reconcile.pairing import pair
-from syncd.reconcile.plan import StorePlan, plan_store
+from syncd.reconcile.plan import LostBase, StorePlan, plan_store
 from syncd.reconcile.published import take_over_merged
 from syncd.reconcile.report import Report
 from syncd.reconcile.resolve import resolve
@@ -95,7 +95,7 @@ def reconcile(site: Site, orders: Orders = NO_ORDERS) -> Report:
     site.area.tidy()  # First, as what a crash left may be what fills the disk.
     for _ in range(_ROUNDS):
         seen = survey(site, orders, scanner)
-        if take_over_merged(site.area, seen.found):
+        if take_over_merged(site.area, seen.found, report):
             seen = survey(site, orders, scanner)
         report.problems = [problem for problem in report.problems if problem.level != "error"]
         if not _apply(seen, orders, scanner, report):
@@ -118,7 +118,12 @@ def _conclude(report: Report, seen: Survey) -> Report:
     report.problems = list(dict.fromkeys(report.problems + seen.problems))
     report.live = seen.live
     report.unfetched |= {one.source for one in seen.found.problems if one.code in ("not-fetched", "git")}
-    report.lost_bases = seen.store.lost_bases
+    report.lost_bases = seen.store.lost_bases + [
+        LostBase(copy.version.receipt.source, copy.version.receipt, copy.lost_bases)
+        for plan in seen.shelves
+        for copy in plan.copies.values()
+        if copy.lost_bases
+    ]
     return report
 
 

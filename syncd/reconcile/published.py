@@ -8,11 +8,15 @@ from msgspec.structs import replace
 
 from syncd.base.cache import digest
 from syncd.base.files import entries, read_bytes, replace_file
+from syncd.base.problems import Problem
 from syncd.reconcile.observe import Found
+from syncd.reconcile.report import Report
 from syncd.reconcile.takeover import Takeover, accept_powers, hand_over
-from syncd.sources.offers import Offer
+from syncd.sources.offers import Catalog, Offer
 from syncd.store.area import Area
 from syncd.store.copying import staged_copy
+from syncd.store.history import Change
+from syncd.store.receipt import Receipt
 from syncd.store.trash import Trash
 
 
@@ -21,32 +25,37 @@ def await_merge(area: Area, takeover: Takeover) -> None:
     replace_file(f"{area.work}/published/{digest(takeover.receipt.name)}.json", msgspec.json.encode(takeover))
 
 
-def take_over_merged(area: Area, found: Found) -> bool:
+def take_over_merged(area: Area, found: Found, report: Report) -> bool:
     """Whether any folder changed hands. One that cannot stays the person's, and the pass says so."""
-    changed = False
+    before = len(report.changes)
     for entry in entries(f"{area.work}/published"):
         with suppress(OSError, msgspec.DecodeError):
             takeover = msgspec.json.decode(read_bytes(entry.path), type=Takeover)
             receipt = takeover.receipt
             path, catalog = f"{area.live}/{receipt.name}", found.catalogs.get(receipt.source)
-            offers = [one for one in catalog.offers if not one.fault] if catalog else []
-            offer = next(
-                (one for one in offers if receipt.path == one.path or receipt.name == one.name), None
-            )
-            if offer is None:
+            if catalog is None or (offer := _offer_of(receipt, catalog)) is None:
                 continue
-            if any(one.path == path and one.is_skill and not one.receipt for one in found.folders):
-                _take_over(area, replace(takeover, receipt=replace(receipt, path=offer.path)), offer)
-                changed = True
+            is_own = any(one.path == path and one.is_skill and not one.receipt for one in found.folders)
+            if is_own and not os.path.islink(path):
+                if offer.committed != receipt.files:
+                    report.problems.append(_keep_what_was_sent(area, path))
+                receipt = replace(receipt, path=offer.path, commit=catalog.commit)
+                accept_powers(area, [replace(takeover, receipt=receipt)])
+                hand_over(area, receipt)
+                report.changes.append(
+                    Change("adopt", receipt.name, receipt.source, receipt.commit, path=path)
+                )
             os.unlink(entry.path)
-    return changed
+    return len(report.changes) > before
 
 
-def _take_over(area: Area, takeover: Takeover, offer: Offer) -> None:
-    path = f"{area.live}/{takeover.receipt.name}"
-    if os.path.islink(path):
-        return
-    if offer.committed != takeover.receipt.files:  # What was merged is not what the person sent.
-        Trash(area.work).put(staged_copy(area, path), path, "replaced")
-    accept_powers(area, [takeover])
-    hand_over(area, takeover.receipt)
+def _offer_of(receipt: Receipt, catalog: Catalog) -> Offer | None:
+    offers = (one for one in catalog.offers if receipt.path == one.path or receipt.name == one.name)
+    return next((offer for offer in offers if not offer.fault), None)
+
+
+def _keep_what_was_sent(area: Area, path: str) -> Problem:
+    entry = Trash(area.work).put(staged_copy(area, path), path, "replaced")
+    name = entry.note.name
+    message = f"{name} was merged with changes. As you had it, it is in the trash ({entry.id})."
+    return Problem("trashed", message, "`syncd restore SKILL` brings it back.", "note", name)

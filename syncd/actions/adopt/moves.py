@@ -11,7 +11,7 @@ from syncd.reconcile.site import Site
 from syncd.skills.files import RECEIPT, Files
 from syncd.store import swap
 from syncd.store.area import Area
-from syncd.store.copying import on_one_disk, staged_copy
+from syncd.store.copying import staged_copy
 from syncd.store.folder import read_folder
 from syncd.store.history import Change
 from syncd.store.scan import Scanner
@@ -66,7 +66,7 @@ def _move(store: Area, choice: Choice, stray: Stray, journal: Journal, report: R
         os.unlink(to)
     if read_folder(stray.path, Scanner()).receipt:  # From a `cp -r`. In the store it would count.
         os.unlink(f"{stray.path}/{RECEIPT}")
-    if not choice.holder and on_one_disk(stray.path, store.live):
+    if not choice.holder and swap.same_mount(stray.path, store.live):
         entry = journal.note_move(stray.path, to, choice.key)
         try:
             _trade_places(stray, to)
@@ -91,7 +91,7 @@ def _move(store: Area, choice: Choice, stray: Stray, journal: Journal, report: R
         store.drop(replaced)
     journal.note_move(stray.path, to, choice.key)
     area, displaced = _give_way(stray, to, files)
-    if on_one_disk(displaced, store.live) and swap.exchange(to, displaced):
+    if swap.same_mount(displaced, store.live) and swap.exchange(to, displaced):
         # The original is live after all. Its copy goes, unless a write reached that meanwhile.
         if Scanner().scan(displaced).files != files:
             journal.trash.put(displaced, to, "replaced")

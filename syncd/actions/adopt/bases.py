@@ -1,0 +1,195 @@
+"""The version that an installed folder started from, so that only the person's changes count as edits."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+from msgspec import Struct
+
+from syncd.actions.adopt.claims import Claim
+from syncd.actions.adopt.installer import folder_hash, is_never_copied
+from syncd.actions.adopt.lineage import MOST_COMMITS, Lineage, Past, trace
+from syncd.base.problems import Problem
+from syncd.reconcile.takeover import Takeover
+from syncd.skills import adapt, consent, frontmatter, powers
+from syncd.skills.files import (
+    EXECUTABLE,
+    LINK,
+    OPENAI_YAML,
+    REGULAR,
+    SKILL_MD,
+    SUBMODULE,
+    File,
+    Files,
+    blob_id,
+)
+from syncd.skills.limits import InvalidSkillError
+from syncd.sources import blobs, git
+from syncd.sources.offers import Offer
+from syncd.sources.remote import Remote
+from syncd.sources.tree import Commit
+from syncd.store.receipt import Receipt
+from syncd.store.scan import Scanner
+from syncd.store.version import Version
+
+_AT_ONCE = 50  # Skills whose old versions are in memory together.
+
+
+class Base(Struct, frozen=True):
+    claim: Claim
+    offer: Offer
+    takeover: Takeover
+    notes: list[Problem] = []
+
+
+class _Search(Struct):
+    claim: Claim
+    offer: Offer
+    mine: Version
+    lineages: list[Lineage]
+
+    @property
+    def versions(self) -> list[Past]:
+        return [past for lineage in self.lineages for past in lineage.versions if SKILL_MD in past.files]
+
+    @property
+    def is_newest(self) -> bool:
+        newest, mine = _as_copied(self.lineages[0].versions[0].files, self.mine.files), self.mine.files
+        return mine in (newest, self.offer.files)
+
+
+def find_bases(remote: Remote, commit: str, offered: list[tuple[Claim, Offer]]) -> list[Base]:
+    git_dir = remote.mirror.path
+    tree = Commit(git_dir, commit, remote.blobs)
+    searches = []
+    for claim, offer in offered:
+        files = Scanner().scan(claim.folder.path, offer.files).files
+        mine = Version(Receipt(name="", source="", path=""), files, folder=claim.folder.path)
+        roots = dict.fromkeys([offer.path, offer.path if claim.path is None else claim.path])
+        searches.append(_Search(claim, offer, mine, [Lineage(tree, commit, root, files) for root in roots]))
+    if older := [search for search in searches if not search.is_newest]:
+        remote.history(commit, MOST_COMMITS)
+        trace(git_dir, commit, [lineage for search in older for lineage in search.lineages])
+        _fetch_missing(remote, _blobs_of(older))
+    bases = []
+    for start in range(0, len(searches), _AT_ONCE):
+        batch = searches[start : start + _AT_ONCE]
+        contents = blobs.read(git_dir, _blobs_of(batch))
+        bases += [_base(search, contents) for search in batch]
+    return bases
+
+
+def _blobs_of(searches: list[_Search]) -> list[str]:
+    files = (file for search in searches for past in search.versions for file in past.files.values())
+    return list({file.blob for file in files if file.mode != SUBMODULE})
+
+
+def _fetch_missing(remote: Remote, wanted: list[str]) -> None:
+    asked = "".join(f"{blob}\n" for blob in wanted).encode()
+    lines = git.run(remote.mirror.path, "cat-file", "--batch-check", stdin=asked).decode().splitlines()
+    if absent := [line.split()[0] for line in lines if line.endswith("missing")]:
+        remote.blobs(absent)
+
+
+def _base(search: _Search, contents: dict[str, bytes]) -> Base:
+    claim, offer, mine = search.claim, search.offer, search.mine
+    written = mine.read(mine.files)
+    recorded = None if search.is_newest else next(_recorded(search, contents), None)
+    past = recorded or _closest(search, contents, written)
+    files = _as_copied(past.files, mine.files)
+    is_certain = bool(recorded) or files.items() <= mine.files.items()
+
+    if past is search.lineages[0].versions[0]:
+        its_powers = offer.powers
+    else:
+        texts = {path: contents[file.blob] for path, file in past.files.items() if file.blob in contents}
+        its_powers = powers.of_contents(past.files, texts) | _human_only(texts)
+    had = powers.of_contents(mine.files, written)
+    accepted = had | (its_powers if is_certain else its_powers & {consent.HUMAN_ONLY})
+    notes = []
+    if lacked := consent.gained(its_powers, had):
+        message = (
+            f"Unlike your folder, upstream's {offer.name} can act without asking through: "
+            f"{consent.summary(lacked)}."
+        )
+        remedy = f"`syncd diff {offer.name}` compares them."
+        notes.append(Problem("powers-accepted", message, remedy, "note", offer.name, claim.source.name))
+        if not is_certain:  # Or a repair would bring the files in without a hold.
+            files = {path: file for path, file in files.items() if path in mine.files}
+
+    adapted = _adapted(search, files, contents)
+    receipt = Receipt(
+        name=claim.folder.name,
+        source=claim.source.name,
+        repository=claim.source.repository,
+        commit=past.commit,
+        path=offer.path,
+        files=files | adapted,
+        originals={path: files.get(path) for path in adapted},
+    )
+    return Base(claim, offer, Takeover(receipt, accepted), notes)
+
+
+def _human_only(texts: Mapping[str, bytes]) -> set[str]:
+    with suppress(InvalidSkillError):
+        if adapt.is_human_only(frontmatter.parse(texts.get(SKILL_MD, b"")), texts.get(OPENAI_YAML)):
+            return {consent.HUMAN_ONLY}
+    return set()
+
+
+def _as_copied(committed: Files, mine: Files) -> Files:
+    """Without what an installer leaves out or loses, none of which is an edit."""
+    files = {}
+    for path, file in committed.items():
+        if path in mine:
+            lost_its_bit = file.mode == EXECUTABLE and mine[path] == File(REGULAR, file.blob)
+            files[path] = mine[path] if lost_its_bit else file
+        elif file.mode not in (LINK, SUBMODULE) and not is_never_copied(path):
+            files[path] = file
+    return files
+
+
+def _recorded(search: _Search, contents: dict[str, bytes]) -> Iterator[Past]:
+    """The versions that have the lock's hash."""
+    for lineage in search.lineages if search.claim.lock_hash else ():
+        for past in (past for past in lineage.versions if SKILL_MD in past.files):
+            regular = {
+                path: contents.get(file.blob, b"")
+                for path, file in past.files.items()
+                if file.mode in (REGULAR, EXECUTABLE) and path not in lineage.targets
+            }
+            if search.claim.lock_hash in (past.tree, folder_hash(regular)):
+                yield past
+
+
+def _closest(search: _Search, contents: dict[str, bytes], written: Mapping[str, bytes]) -> Past:
+    """By the lines that differ. Of equals, the newest."""
+    mine = search.mine.files
+
+    def distance(past: Past) -> int:
+        theirs, lines = _as_copied(past.files, mine), 0
+        for path in theirs.keys() | mine.keys():
+            if theirs.get(path) != mine.get(path):
+                old = Counter(contents.get(theirs[path].blob, b"").splitlines() if path in theirs else [])
+                old.subtract(written.get(path, b"").splitlines())
+                lines += 1 + sum(map(abs, old.values()))
+        return lines
+
+    return min(search.versions or search.lineages[0].versions, key=distance)
+
+
+def _adapted(search: _Search, files: Files, contents: dict[str, bytes]) -> Files:
+    """What adapting changed in this version, if it was syncd that installed the folder."""
+    folder, mine = search.claim.folder, search.mine.files
+    if search.claim.source.selection.verbatim or SKILL_MD not in files:
+        return {}
+    changed = {}
+    with suppress(InvalidSkillError):
+        document = frontmatter.parse(contents.get(files[SKILL_MD].blob, b""))
+        policy = contents.get(files[OPENAI_YAML].blob) if OPENAI_YAML in files else None
+        changed = adapt.adapt(folder.name, document, policy)
+    adapted = {
+        path: File(files[path].mode if path in files else REGULAR, blob_id(data))
+        for path, data in changed.items()
+    }
+    return {path: file for path, file in adapted.items() if folder.receipt_fault or mine.get(path) == file}

@@ -1,0 +1,166 @@
+"""`syncd adopt`: look and fetch without the lock, then change everything under it."""
+
+import os
+from collections.abc import Collection
+
+from msgspec import Struct
+
+from syncd.actions.adopt import commands
+from syncd.actions.adopt.bases import Base
+from syncd.actions.adopt.choices import Choice, choose, find_strays, key_for
+from syncd.actions.adopt.claims import find_claims, subscribing
+from syncd.actions.adopt.installer import read_locks
+from syncd.actions.adopt.moves import Journal, carry_out
+from syncd.actions.adopt.outcome import concluded
+from syncd.actions.adopt.subscriptions import check_claims
+from syncd.actions.configure import Settings
+from syncd.base import activity
+from syncd.base.problems import Problem, UsageError, did_you_mean, disk_problem
+from syncd.config.load import find_agent_id
+from syncd.config.places import Places
+from syncd.reconcile.passes import Survey, reconcile, survey
+from syncd.reconcile.report import Report
+from syncd.reconcile.resolve import key_of
+from syncd.reconcile.site import Site, home_site, store_lock
+from syncd.reconcile.takeover import accept_powers, hand_over
+from syncd.store.copying import staged_copy
+from syncd.store.folder import Folder, read_folder
+from syncd.store.history import Change
+from syncd.store.scan import Scanner
+from syncd.store.trash import Entry
+
+
+class Request(Struct, frozen=True):
+    skills: tuple[str, ...] = ()
+    commands: bool = False
+    keep: str = ""
+    dry_run: bool = False
+
+
+class _Plan(Struct, frozen=True):
+    choices: list[Choice]
+    conversions: list[commands.Conversion]
+    own: list[Folder]  # The person's folders that will be in the store, where they lie now.
+    problems: list[Problem]
+
+
+def adopt(places: Places, request: Request) -> Report:
+    settings = Settings(places)
+    seen = survey(home_site(places, settings.load()))
+    plan = _plan(seen, request)
+    locks, problems = read_locks(places)
+    claims, doubts = find_claims(seen, plan.own, locks, named=bool(request.skills))
+    bases, failures = check_claims(places, claims, dry_run=request.dry_run)
+    report = Report(problems=problems + doubts + failures, dry_run=request.dry_run, live=seen.live)
+    if request.dry_run:
+        return _preview(seen.site, plan, bases, report)
+
+    activity.note("Adopting")
+    with store_lock(places.work):
+        site = home_site(places, settings.load())
+        if any(
+            not one.claim.keys and one.claim.source.name not in seen.found.ledger.sources for one in bases
+        ):
+            first = reconcile(site)  # A source's first sync, which accepts and shows its powers.
+            report.changes += first.changes
+            report.problems += [problem for problem in first.problems if problem.level == "note"]
+        plan, journal = _plan(survey(site), request), Journal(site.area)
+        report.problems += plan.problems
+        carry_out(site, plan.choices, journal, report)
+        commands.install(site, plan.conversions, report)
+        site, kept = _take_over(settings, site, bases, journal, report)
+        report = concluded(site, report)
+        commands.retire(site, plan.conversions, journal, report)
+        # So that `restore NAME` undoes the adoption, and not just the merge that followed it.
+        for name in {problem.skill for problem in report.problems if problem.code == "trashed"} & kept.keys():
+            journal.trash.renew(kept[name])
+    report.problems = [one for one in report.problems if one.code != "trashed" or one.skill not in kept]
+    return report
+
+
+def _plan(seen: Survey, request: Request) -> _Plan:
+    site, keys = seen.site, {key_for(word) for word in request.skills}
+    strays = {
+        key: group for key, group in find_strays(seen).items() if any(one.folder.is_skill for one in group)
+    }
+    legacy = commands.find_commands(site) if request.commands else []
+    _check_names(
+        request.skills, {*strays, *(name for name, _ in legacy), *map(key_of, seen.store.candidates)}
+    )
+
+    keep = request.keep
+    if keep not in ("", "store"):
+        keep = find_agent_id(keep, site.config.agents.custom)
+    wanted = {key: group for key, group in strays.items() if not keys or key in keys}
+    choices, problems = choose(seen, wanted, keep)
+    legacy = [(name, path) for name, path in legacy if not keys or name in keys]
+    conversions, more = commands.convert(seen, legacy, set(strays))
+
+    own = {
+        key_for(folder.name): folder
+        for folder in seen.found.folders
+        if _is_own_in_store(site, folder) and (not keys or key_for(folder.name) in keys)
+    }
+    own |= {choice.key: choice.mover.folder for choice in choices if choice.mover}
+    return _Plan(choices, conversions, list(own.values()), problems + more)
+
+
+def _check_names(words: Collection[str], known: set[str]) -> None:
+    for word in words:
+        if key_for(word) not in known:
+            remedy = did_you_mean(word, sorted(known), "`syncd list --all` shows what there is.")
+            raise UsageError("unknown-skill", f"No skill is called `{word}`.", remedy)
+
+
+def _is_own_in_store(site: Site, folder: Folder) -> bool:
+    in_store = folder.path == f"{site.area.live}/{folder.name}" and not os.path.islink(folder.path)
+    return in_store and folder.is_skill and not folder.receipt
+
+
+def _preview(site: Site, plan: _Plan, bases: list[Base], report: Report) -> Report:
+    moved = [one.mover.folder.name if one.mover else os.path.basename(one.holder) for one in plan.choices]
+    sources = dict.fromkeys(moved + [one.name for one in plan.conversions], "")
+    sources |= {base.claim.folder.name: base.claim.source.name for base in bases}
+    report.changes = [
+        Change("adopt", name, source, path=f"{site.area.live}/{name}") for name, source in sources.items()
+    ]
+    report.problems += plan.problems + [note for base in bases for note in base.notes]
+    return report
+
+
+def _take_over(
+    settings: Settings, site: Site, bases: list[Base], journal: Journal, report: Report
+) -> tuple[Site, dict[str, Entry]]:
+    """Consent, then the config, then the receipts: a pass would remove a folder whose source it lacks."""
+    area, kept = site.area, {}
+    bases = [base for base in bases if _still_holds(site, base)]
+    if not bases:
+        return site, {}
+    accept_powers(area, [base.takeover for base in bases])
+    site = home_site(site.places, settings.write(subscribing([base.claim for base in bases])))
+    changes = {change.skill: change for change in report.changes if change.action == "adopt"}
+    for base in bases:
+        claim, receipt = base.claim, base.takeover.receipt
+        path = f"{area.live}/{receipt.name}"
+        undo = {} if claim.is_subscribed else {"table": claim.source.table, "include": claim.word}
+        try:
+            copy = staged_copy(area, path)
+            kept[base.offer.name] = journal.keep(copy, path, claim.key, "own", skill=base.offer.name, **undo)
+            hand_over(area, receipt)
+        except OSError as error:
+            report.problems.append(disk_problem(error, f"adopt {receipt.name}", receipt.name))
+        else:
+            changes[receipt.name] = Change("adopt", receipt.name, receipt.source, receipt.commit, path=path)
+            report.problems += base.notes
+    report.changes = [change for change in report.changes if change.action != "adopt"] + [*changes.values()]
+    return site, kept
+
+
+def _still_holds(site: Site, base: Base) -> bool:
+    """The folder may have failed to move, and another command may have run while this one fetched."""
+    claim = base.claim
+    source = site.config.sources.get(claim.source.name)
+    same_source = source.repository == claim.source.repository if source else bool(claim.keys)
+    return same_source and _is_own_in_store(
+        site, read_folder(f"{site.area.live}/{claim.folder.name}", Scanner())
+    )

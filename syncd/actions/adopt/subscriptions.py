@@ -1,0 +1,99 @@
+"""Checking claims against what their sources offer. This is the part of adopting that uses the network."""
+
+import os
+from functools import partial
+
+from msgspec.structs import replace
+
+from syncd.actions.adopt.bases import Base, find_bases
+from syncd.actions.adopt.claims import Claim, corrected, subscribing
+from syncd.actions.adopt.installer import folder_hash
+from syncd.actions.configure import Settings
+from syncd.base.problems import Problem, SyncdError
+from syncd.base.text import some
+from syncd.config.model import Source
+from syncd.config.places import Places
+from syncd.reconcile.takeover import Takeover
+from syncd.sources.catalog import catalog_of
+from syncd.sources.fetch import fetch_sources, with_remote
+from syncd.sources.offers import Catalog, Offer
+from syncd.store.receipt import Receipt
+from syncd.store.scan import Scanner
+from syncd.store.version import Version
+
+
+def check_claims(places: Places, claims: list[Claim], *, dry_run: bool) -> tuple[list[Base], list[Problem]]:
+    """A source that fails stops no other."""
+    groups: dict[str, list[Claim]] = {}
+    for claim in claims:
+        groups.setdefault(claim.source.name, []).append(claim)
+    bases, problems = [], []
+    for name, group in groups.items():
+        try:
+            found, doubts = _check_source(places, name, group, dry_run)
+        except SyncdError as error:
+            names = [claim.folder.name for claim in group]
+            message = f"Could not take over {some(names)}. {error.problem.message}"
+            remedy = f"{error.problem.remedy} Then run `syncd adopt` again."
+            skill = names[0] if len(names) == 1 else ""
+            problems.append(Problem(error.problem.code, message, remedy, "error", skill, name))
+        else:
+            bases += found
+            problems += doubts
+    return bases, problems
+
+
+def _check_source(
+    places: Places, name: str, claims: list[Claim], dry_run: bool
+) -> tuple[list[Base], list[Problem]]:
+    source, catalog, timeout = _look(places, name, claims, dry_run)
+    if (better := list(corrected(claims, catalog))) != claims:
+        claims = better
+        source, catalog, timeout = _look(places, name, claims, dry_run)
+    by_path = {offer.path: offer for offer in catalog.offers}
+    by_name = {offer.name: offer for offer in reversed(catalog.offers)}
+    offered, problems = [], []
+    for claim in claims:
+        offer = (None if claim.path is None else by_path.get(claim.path)) or by_name.get(claim.word)
+        if offer is None or offer.fault:
+            cause = f"there it is invalid: {offer.fault}" if offer else "it is gone from there, or excluded"
+            problems.append(_stays(claim, source, cause, "It works as before, with no updates."))
+        elif source.folder and not _is_unedited(claim, os.path.join(source.folder, offer.path)):
+            remedy = "Move your changes to that folder, then run `syncd adopt` again."
+            problems.append(_stays(claim, source, "it differs, and a linked folder keeps no edits", remedy))
+        else:
+            # The selection stays as it was, to tell what has to be added to it.
+            offered.append((replace(claim, source=replace(source, selection=claim.source.selection)), offer))
+    if source.folder or not offered:
+        return [_linked(claim, offer) for claim, offer in offered], problems
+    search = partial(find_bases, commit=catalog.commit, offered=offered)
+    return with_remote(places.cache, source, timeout, search, rebuild=False), problems
+
+
+def _look(places: Places, name: str, claims: list[Claim], dry_run: bool) -> tuple[Source, Catalog, float]:
+    config = Settings(places).after(subscribing(claims))
+    source = config.sources[name]
+    fetched = fetch_sources(places, [source], config.timeout, dry_run=dry_run).get(name)
+    if fetched and fetched.problem:
+        raise SyncdError(fetched.problem.code, fetched.problem.message, fetched.problem.remedy)
+    commit = fetched.commit if fetched else None
+    return source, catalog_of(source, places.cache, places.store, commit), config.timeout
+
+
+def _stays(claim: Claim, source: Source, cause: str, remedy: str) -> Problem:
+    message = f"{claim.folder.name} stays your own and does not follow {source.repository}: {cause}."
+    return Problem("not-adopted", message, remedy, skill=claim.folder.name)
+
+
+def _is_unedited(claim: Claim, original: str) -> bool:
+    files = Scanner().scan(claim.folder.path).files
+    mine = Version(Receipt(name="", source="", path=""), files, folder=claim.folder.path)
+    return files.items() <= Scanner().scan(original).files.items() or claim.lock_hash == folder_hash(
+        mine.read(files)
+    )
+
+
+def _linked(claim: Claim, offer: Offer) -> Base:
+    files = Scanner().scan(claim.folder.path).files
+    receipt = Receipt(name=claim.folder.name, source=claim.source.name, path=offer.path, files=files)
+    return Base(claim, offer, Takeover(receipt, frozenset()))

@@ -1,0 +1,1 @@
+"""Giving a skill, or an edit of one, back to a repository."""

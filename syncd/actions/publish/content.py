@@ -1,0 +1,111 @@
+"""What a publication changes in the repository: the person's bytes, and none of syncd's."""
+
+import os
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Collection
+
+from msgspec import Struct
+
+from syncd.base.files import read_bytes
+from syncd.base.problems import SyncdError, UsageError
+from syncd.config.model import Source
+from syncd.skills import adapt
+from syncd.skills.files import LINK, RECEIPT, SKILL_MD, File, Files, blob_id, differing, join, parents
+from syncd.sources import git
+from syncd.sources.offers import Catalog, Offer
+from syncd.sources.tree import Commit
+from syncd.store.version import Version
+
+_POLICY_LINE = re.compile(rb"(?m)^[ \t]+allow_implicit_invocation[ \t]*:.*\n?")
+_EMPTY_POLICY = re.compile(rb"(?m)^policy:[ \t]*\r?\n(?![ \t]+\S)")
+
+
+class Content(Struct, frozen=True):
+    mode: str
+    data: bytes
+
+
+Changes = dict[str, Content | None]  # By path in the repository. None removes the file.
+
+
+def of_edit(tree: Commit, offer: Offer, edited: Version, folder: str, left_out: Collection[str]) -> Changes:
+    """`edited` is the offer with the person's edit merged in, from the `folder` that has that edit."""
+    changes: Changes = {}
+    for path in differing(offer.files, edited.files):
+        file, before = edited.files.get(path), offer.files.get(path)
+        if path in left_out:
+            continue
+        content = Content(file.mode, _bytes_of(file, f"{folder}/{path}", edited.inline)) if file else None
+        if content and before and path in offer.originals:
+            content = _unadapted(tree, offer, path, content)
+        was_copied_in = bool(content and before and LINK not in (before.mode, content.mode))
+        changes[_real_path(tree, join(offer.path, path), through_link=was_copied_in)] = content
+    return {path: content for path, content in changes.items() if _as_file(content) != tree.files.get(path)}
+
+
+def read_files(files: Files, folder: str) -> dict[str, Content]:
+    return {path: Content(file.mode, _bytes_of(file, f"{folder}/{path}", {})) for path, file in files.items()}
+
+
+def place_for(tree: Commit, source: Source, catalog: Catalog, name: str) -> str:
+    """Beside most of the repository's skills."""
+    names = catalog.passed_over | {offer.path: offer.name for offer in catalog.offers}
+    if source.selection.path in names:
+        message = f"Source {source.name} is a single skill, so another would become a part of it."
+        raise UsageError("single-skill", message, "Name another source with --to.")
+    usual = Counter(posixpath.dirname(path) for path in names).most_common(1)
+    root = join(usual[0][0] if usual else source.selection.path or "skills", name)
+    if name in names.values() or root in tree.files or tree.is_folder(root):
+        remedy = f"Rename yours. Or make it an edit with `syncd adopt {name}`, and publish that."
+        raise UsageError("name-taken", f"Source {source.name} has a {name} already.", remedy)
+    return root
+
+
+def not_for_sharing(git_dir: str, folder: str, added: Collection[str]) -> set[str]:
+    """Of the files that a person added: git's own, receipts, and what their ignore files name."""
+    own = {path for path in added if not {".git", RECEIPT}.isdisjoint(path.lower().split("/"))}
+    asked = b"".join(os.fsencode(f"./{path}\0") for path in added if path not in own and path != SKILL_MD)
+    options = ("--no-index", "--stdin", "-z")
+    places = {"GIT_DIR": git_dir, "GIT_WORK_TREE": folder}
+    ignored = git.run(f"{folder}/", "check-ignore", *options, stdin=asked, env=places, ok=(0, 1))
+    return own | {os.fsdecode(path).removeprefix("./") for path in ignored.split(b"\0")[:-1]}
+
+
+def _as_file(content: Content | None) -> File | None:
+    return File(content.mode, blob_id(content.data)) if content else None
+
+
+def _bytes_of(file: File, path: str, merged: dict[str, bytes]) -> bytes:
+    if file.blob in merged:
+        return merged[file.blob]
+    data = os.fsencode(os.readlink(path)) if file.mode == LINK else read_bytes(path)
+    if blob_id(data) != file.blob:
+        raise SyncdError("busy", f"{path} changed while it was being published.", "Run the command again.")
+    return data
+
+
+def _real_path(tree: Commit, path: str, *, through_link: bool) -> str:
+    """Where a file lives in the repository. An edit of a link's content belongs to the link's target."""
+    for parent in reversed(parents(path)):
+        if (real := tree.follow(parent)) is not None and tree.is_folder(real):
+            path = join(real, path[len(parent) + 1 :])
+            break
+    return (through_link and tree.follow(path)) or path
+
+
+def _unadapted(tree: Commit, offer: Offer, path: str, content: Content) -> Content:
+    committed, adapted = offer.originals[path], offer.rewritten[offer.files[path].blob]
+    original = b"".join(b"".join(chunks) for _, chunks in tree.stream([committed.blob] if committed else []))
+    if path == SKILL_MD:
+        return Content(content.mode, adapt.unadapt(content.data, original=original, adapted=adapted))
+    return Content(content.mode, _without_policy(content.data, original, adapted))
+
+
+def _without_policy(edited: bytes, original: bytes, adapted: bytes) -> bytes:
+    """Codex's human-only flag as it was, unless the person changed that very line."""
+    added, before = _POLICY_LINE.search(adapted), _POLICY_LINE.search(original)
+    if not added or added[0] not in edited:
+        return edited
+    return _EMPTY_POLICY.sub(b"", edited.replace(added[0], before[0] if before else b"", 1))

@@ -1,0 +1,191 @@
+"""`syncd publish`: one commit on top of the followed branch, pushed to a new branch."""
+
+import os
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from syncd.actions.configure import Settings
+from syncd.actions.publish import content
+from syncd.actions.publish.commit import make_commit, require_identity
+from syncd.actions.publish.content import Changes
+from syncd.actions.publish.forge import pull_request_url
+from syncd.actions.publish.subject import Subject, find_subject
+from syncd.base import activity
+from syncd.base.cache import digest
+from syncd.base.files import read_bytes
+from syncd.base.problems import Problem, SyncdError, UsageError
+from syncd.base.text import some
+from syncd.config.model import exact_pattern
+from syncd.config.places import Places
+from syncd.reconcile.candidate import Candidate
+from syncd.reconcile.plan import offered_version
+from syncd.reconcile.published import await_merge
+from syncd.reconcile.site import store_lock
+from syncd.reconcile.takeover import Takeover
+from syncd.skills import frontmatter, powers
+from syncd.skills.files import SKILL_MD, join
+from syncd.skills.limits import InvalidSkillError
+from syncd.skills.naming import skill_name
+from syncd.sources import catalog
+from syncd.sources.failures import GitError
+from syncd.sources.fetch import source_problem, with_remote
+from syncd.sources.offers import Catalog
+from syncd.sources.remote import Remote
+from syncd.sources.tree import Commit
+from syncd.store.base import committed_blobs
+from syncd.store.merge import merge
+from syncd.store.receipt import Receipt
+from syncd.store.scan import Scanner
+
+
+class Request(Struct, frozen=True):
+    skill: str
+    to: str = ""
+    message: str = ""
+    dry_run: bool = False
+
+
+class Publication(Struct, frozen=True):
+    skill: str
+    source: str
+    repository: str
+    files: list[str] = []  # In the repository. Empty if it has all of this already.
+    branch: str = ""
+    commit: str = ""
+    url: str | None = None  # Where to open the pull request.
+    pushed: bool = False
+
+
+class _Draft(Struct, frozen=True):
+    name: str
+    changes: Changes
+    left_out: set[str]
+    takeover: Takeover | None = None  # For a new skill: how it becomes the source's once merged.
+
+
+def publish(places: Places, request: Request) -> tuple[Publication, list[Problem]]:
+    subject = find_subject(places, request.skill, request.to)
+    source = subject.source
+    if subject.is_edit and not subject.folder.edits:
+        return Publication(subject.folder.name, source.name, source.repository), []
+    require_identity()
+    activity.note(f"Publishing to {source.name}")
+    try:
+        publication, draft = with_remote(
+            places.cache, source, subject.site.config.timeout, lambda remote: _send(remote, subject, request)
+        )
+    except UsageError:
+        raise
+    except SyncdError as error:
+        problem = source_problem(source, error.problem)
+        raise SyncdError(problem.code, problem.message, problem.remedy) from None
+    if draft.takeover and not request.dry_run:
+        _follow_once_merged(subject, draft.takeover)
+    ignored = sorted(path for path in draft.left_out if ".git" not in path.split("/"))
+    note = Problem("left-out", f"Left out, as git would ignore them: {some(ignored)}.", "", "note")
+    return publication, [note] if ignored else []
+
+
+def _send(remote: Remote, subject: Subject, request: Request) -> tuple[Publication, _Draft]:
+    source, mirror = subject.source, remote.mirror
+    assert source.address
+    branches = remote.refs("--heads")
+    # A tag or a pinned commit takes no pull request, so then the change is for the default branch.
+    base = source.ref.removeprefix("refs/heads/")
+    base = base if f"refs/heads/{base}" in branches else ""
+    tip = remote.newest(base)
+    offered = catalog.cached(mirror, source, tip) or catalog.build(mirror, source, tip, remote.blobs)
+    tree = Commit(mirror.path, tip, remote.blobs)
+    draft = (_of_edit if subject.is_edit else _of_new_skill)(remote, tree, offered, subject)
+    publication = Publication(draft.name, source.name, source.repository, sorted(draft.changes))
+    if not draft.changes:
+        return publication, draft
+
+    # Named by its content, so that publishing twice makes one branch and never moves it.
+    branch = f"syncd/{draft.name}-{digest(base, sorted(draft.changes.items()))[:7]}"
+    publication = replace(publication, branch=branch, url=pull_request_url(source.address, branch, base))
+    if request.dry_run or f"refs/heads/{branch}" in branches:
+        return replace(publication, commit=branches.get(f"refs/heads/{branch}", "")), draft
+    message = request.message.strip() or f"{'Update' if subject.is_edit else 'Add'} the {draft.name} skill"
+    try:
+        commit = make_commit(mirror.path, tip, draft.changes, message, subject.site.config.timeout)
+        remote.push(commit, branch)
+    except GitError as error:
+        remedy = "Check that your git login may create branches there. Your skill is as it was."
+        raise SyncdError("push", f"Could not push {branch}: {error.problem.message}", remedy) from None
+    return replace(publication, commit=commit, pushed=True), draft
+
+
+def _of_edit(remote: Remote, tree: Commit, offered: Catalog, subject: Subject) -> _Draft:
+    folder, receipt, site = subject.folder, subject.folder.receipt, subject.site
+    assert receipt
+    offers = [one for one in offered.offers if one.path == receipt.path] or [
+        one for one in offered.offers if one.name == folder.name
+    ]
+    if not offers or offers[0].fault:
+        message = (
+            f"{folder.name} is gone from its branch, or invalid there, so the edit has nothing to change."
+        )
+        raise SyncdError("no-such-skill", message, "Ask the repository's owner about it.")
+    offer = offers[0]
+    upstream = Candidate(offer.name, subject.source, offer, commit=offered.commit)
+    theirs = offered_version(site, upstream, remote.mirror.path)
+    merged = merge(folder, theirs, site.places.cache)
+    if merged.lost_bases:
+        old = Commit(remote.mirror.path, remote.commit(receipt.commit), remote.blobs)
+        old.require(committed_blobs(receipt, merged.lost_bases))
+        merged = merge(folder, theirs, site.places.cache)
+    if merged.conflicts:
+        message = f"Your edit of {folder.name} and upstream's change do not merge ({some(merged.conflicts)})."
+        remedy = f"Run `syncd sync` and `syncd diff {folder.name}`, settle the conflict, then publish again."
+        raise SyncdError("conflict", message, remedy)
+    added = merged.version.files.keys() - offer.files.keys()
+    left_out = content.not_for_sharing(remote.mirror.path, folder.path, added)
+    try:
+        return _Draft(
+            offer.name, content.of_edit(tree, offer, merged.version, folder.path, left_out), left_out
+        )
+    except InvalidSkillError as error:
+        raise _invalid(folder.name, error) from None
+
+
+def _of_new_skill(remote: Remote, tree: Commit, offered: Catalog, subject: Subject) -> _Draft:
+    folder, source = subject.folder, subject.source
+    files = Scanner().scan(folder.path).files
+    left_out = content.not_for_sharing(remote.mirror.path, folder.path, files)
+    files = {path: file for path, file in files.items() if path not in left_out}
+    contents = content.read_files(files, folder.path)
+    try:
+        document = frontmatter.parse(read_bytes(f"{folder.path}/{SKILL_MD}"))
+    except InvalidSkillError as error:
+        raise _invalid(folder.name, error) from None
+    name = skill_name(document.text("name")) or skill_name(folder.name) or "unnamed"
+    root = content.place_for(tree, source, offered, name)
+    changes: Changes = {join(root, path): one for path, one in contents.items()}
+    receipt = Receipt(
+        name=folder.name, source=source.name, repository=source.repository, path=root, files=files
+    )
+    own_powers = powers.of_contents(files, {path: one.data for path, one in contents.items()})
+    return _Draft(name, changes, left_out, Takeover(receipt, own_powers))
+
+
+def _invalid(name: str, error: InvalidSkillError) -> UsageError:
+    return UsageError("invalid", f"{name} is invalid: {error}.", "Correct it, then publish again.")
+
+
+def _follow_once_merged(subject: Subject, takeover: Takeover) -> None:
+    site, source, folder, path = subject.site, subject.source, subject.folder, takeover.receipt.path
+    if site.project or folder.receipt or folder.path != f"{site.area.live}/{folder.name}":
+        return
+
+    def include(document: Any) -> None:
+        # By path: a name that the source lacks would draw a warning until the merge.
+        if patterns := document.get("sources", {}).get(source.table, {}).get("include"):
+            patterns.append(exact_pattern(path))
+
+    with store_lock(site.area.work):
+        await_merge(site.area, takeover)
+        if source.scope != "managed" and not source.selection.takes(os.path.basename(path), path):
+            Settings(site.places).write(include)

@@ -1,0 +1,41 @@
+from collections.abc import Iterator
+from typing import Any
+
+import click
+from msgspec.structs import asdict
+
+from syncd.actions.publish import run as actions
+from syncd.base.text import one_line, some
+from syncd.cli.command import Call, command
+from syncd.cli.completion import skill_names, source_names
+from syncd.cli.output import Result
+
+
+@command("publish", "publish review -m 'Check for secrets too'", "publish my-skill --to acme", busy=True)
+@click.argument("skill", shell_complete=skill_names)
+@click.option(
+    "--to", default="", metavar="SOURCE", shell_complete=source_names, help="The source for a new skill."
+)
+@click.option("-m", "--message", default="", help="The commit's message.")
+@click.option("--dry-run", is_flag=True, help="Show what would be pushed, and push nothing.")
+def publish(call: Call, **options: Any) -> Result:
+    """Push a skill or an edit to a new branch of a source, and show where to open the pull request.
+
+    The commit is made under your own git identity. The followed branch is never pushed to.
+    """
+    request = actions.Request(**options)
+    sent, problems = actions.publish(call.places, request)
+
+    def text() -> Iterator[str]:
+        if not sent.files:
+            yield f"Nothing to publish: {sent.skill} has no edits that {sent.source} lacks."
+            return
+        verb = "Pushed" if sent.pushed else "Already pushed" if sent.commit else "Would push"
+        files = some(sent.files, len(sent.files) if call.verbose or request.dry_run else 5)
+        yield f"{verb} {sent.skill} to the branch {sent.branch} of {sent.source}: {files}."
+        if sent.commit and sent.url:
+            yield f"Open the pull request at {sent.url}"
+        elif sent.commit:
+            yield f"Open a pull request for that branch in {sent.repository}, or merge it there."
+
+    return Result(asdict(sent), lambda: map(one_line, text()), problems, is_answer=True)
