@@ -29,8 +29,13 @@ def load(path: str, kind: type[T]) -> T | None:
 
 def save(path: str, record: object) -> None:
     with suppress(OSError, UnicodeEncodeError):
-        data = msgspec.msgpack.encode(record)
-        replace_file(path, _checksum(data) + data, durable=False)
+        write(path, record)
+
+
+def write(path: str, record: object) -> None:
+    """For a record whose failure to arrive must be heard of."""
+    data = msgspec.msgpack.encode(record)
+    replace_file(path, _checksum(data) + data, durable=False)
 
 
 def _checksum(data: bytes) -> bytes:

@@ -22,6 +22,7 @@ class LostBase(Struct, frozen=True):
     source: str
     receipt: Receipt
     paths: list[str]
+    upstream: list[str] = []  # The new version's blobs for them, which a sound mirror has.
 
 
 class StorePlan(Struct, frozen=True):
@@ -98,8 +99,9 @@ def _plan_live(
     outcome = bring_to(change.path, folder, wanted, change, cache_folder, reset=reset)
     plan.steps.extend([outcome.step] if outcome.step else [])
     plan.versions[candidate.name] = outcome.version
-    if outcome.lost_bases and folder and folder.receipt:
-        plan.lost_bases.append(LostBase(change.source, folder.receipt, outcome.lost_bases))
+    if outcome.lost_bases and folder and folder.receipt and wanted:
+        upstream = {wanted.files[path].blob for path in outcome.lost_bases} - wanted.inline.keys()
+        plan.lost_bases.append(LostBase(change.source, folder.receipt, outcome.lost_bases, sorted(upstream)))
     if outcome.conflicts:
         reason = "your edit and upstream's change do not merge"
         return replace(candidate, state="conflict", reason=reason, conflicts=outcome.conflicts)

@@ -1,11 +1,10 @@
 """A whole sync: fetch without the lock, then pass under it."""
 
 from collections.abc import Callable, Collection
-from contextlib import suppress
 
 from msgspec.structs import replace
 
-from syncd.base.problems import SyncdError
+from syncd.base.problems import SyncdError, disk_problem
 from syncd.config.load import load_config
 from syncd.config.model import Config
 from syncd.config.places import Places
@@ -14,11 +13,15 @@ from syncd.reconcile.passes import NO_ORDERS, Orders, preview, reconcile
 from syncd.reconcile.plan import LostBase
 from syncd.reconcile.report import Report
 from syncd.reconcile.site import Site, home_site, store_lock
-from syncd.sources.fetch import Fetched, fetch_sources, with_remote
+from syncd.sources import blobs
+from syncd.sources.fetch import Fetched, fetch_sources, source_problem, with_remote
+from syncd.sources.mirror import Mirror
 from syncd.sources.remote import Remote
 from syncd.sources.tree import Commit
 from syncd.store.base import committed_blobs
 from syncd.store.ledger import read_ledger
+
+_RECOVERIES = 3
 
 
 def sync_home(places: Places, *, offline: bool = False, dry_run: bool = False) -> Report:
@@ -44,13 +47,17 @@ def sync_site(
             preview(site, Orders({name: one.commit for name, one in fetched.items()})), fetched
         )
     report = run_pass()
-    # A cache that was damaged, or deleted along the way, costs one more fetch.
-    again = [
-        config.sources[name] for name in report.unfetched if name in fetched and not fetched[name].problem
-    ]
-    lost = [base for base in report.lost_bases if base.source in fetched and not fetched[base.source].problem]
-    fetched |= fetch_sources(places, again, config.timeout)
-    if fetch_bases(places, config, lost) or again:
+    # A cache that was damaged, or deleted along the way, costs one more fetch, and a merge's base another.
+    asked: list[LostBase] = []
+    for _ in range(_RECOVERIES):
+        reached = {name for name, one in fetched.items() if not one.problem}
+        again = [config.sources[name] for name in report.unfetched & reached]
+        lost = [base for base in report.lost_bases if base.source in reached and base not in asked]
+        asked = lost
+        fetched |= fetch_sources(places, again, config.timeout)
+        fetched |= fetch_bases(places, config, lost)
+        if not (again or lost):
+            break
         first, report = report, run_pass()
         report.changes[:0] = first.changes
         report.problems[:0] = [
@@ -68,19 +75,30 @@ def with_failures(report: Report, fetched: dict[str, Fetched]) -> Report:
     return replace(report, problems=list(dict.fromkeys(failures + rest)))
 
 
-def fetch_bases(places: Places, config: Config, lost: Collection[LostBase]) -> bool:
-    """Fetch again the old versions that merges need. Whether any arrived."""
-    arrived = False
+def fetch_bases(places: Places, config: Config, lost: Collection[LostBase]) -> dict[str, Fetched]:
+    """Fetch again the files that merges need. Gives the sources for which that failed."""
+    failed: dict[str, Fetched] = {}
     for base in lost:
         source = config.sources.get(base.source)
-        if source is None or source.repository != base.receipt.repository:
+        if source is None or not source.address or source.repository != base.receipt.repository:
             continue
+        wanted = committed_blobs(base.receipt, base.paths)
+        mirror = Mirror(places.cache, source.repository)
 
-        def fetch(remote: Remote, base: LostBase = base) -> None:
-            tree = Commit(remote.mirror.path, remote.commit(base.receipt.commit), remote.blobs)
-            tree.require(committed_blobs(base.receipt, base.paths))
+        def fetch(remote: Remote, commit: str = base.receipt.commit, wanted: list[str] = wanted) -> None:
+            Commit(remote.mirror.path, remote.commit(commit), remote.blobs).require(wanted)
 
-        with suppress(SyncdError, OSError):  # A force-push may have taken it away. The conflict stands.
+        try:
+            if not blobs.are_sound(mirror.path, base.upstream, wanted):
+                with mirror.lock():
+                    mirror.discard()
+                failed |= fetch_sources(places, [source], config.timeout)
             with_remote(places.cache, source, config.timeout, fetch, rebuild=False)
-            arrived = True
-    return arrived
+        except OSError as error:
+            failed[source.name] = Fetched(
+                problem=source_problem(source, disk_problem(error, "write to the cache"))
+            )
+        except SyncdError as error:
+            if error.problem.code not in ("no-ref", "git"):  # A force-push took it, and the conflict stands.
+                failed[source.name] = Fetched(problem=source_problem(source, error.problem))
+    return {name: one for name, one in failed.items() if one.problem}

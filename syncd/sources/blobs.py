@@ -1,5 +1,6 @@
 """Reading files out of a mirror, a piece at a time."""
 
+import hashlib
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -21,14 +22,14 @@ def stream(git_dir: str, blobs: Sequence[str]) -> Iterator[Iterator[bytes] | Non
         assert process.stdin and process.stdout
         asker = threading.Thread(target=_ask, args=(process.stdin, blobs), daemon=True)
         asker.start()
-        for _ in blobs:
+        for blob in blobs:
             header = process.stdout.readline().split()
             if header[1:] == [b"missing"]:
                 yield None
                 continue
             if len(header) != 3:
                 raise _damaged()
-            chunks = _chunks(process.stdout, int(header[2]))
+            chunks = _chunks(process.stdout, blob, int(header[2]))
             yield chunks
             for _ in chunks:  # Whatever the caller left unread.
                 pass
@@ -44,6 +45,15 @@ def read(git_dir: str, blobs: Sequence[str]) -> dict[str, bytes]:
     return found
 
 
+def are_sound(git_dir: str, needed: Sequence[str], optional: Sequence[str]) -> bool:
+    """Whether the mirror has every needed blob, and those that it has of either kind are undamaged."""
+    try:
+        present = [chunks is not None for chunks in stream(git_dir, [*needed, *optional])]
+    except GitError:
+        return False
+    return all(present[: len(needed)])
+
+
 def required(chunks: Iterator[bytes] | None) -> Iterator[bytes]:
     if chunks is None:
         raise _damaged()
@@ -55,14 +65,16 @@ def _ask(pipe: IO[bytes], blobs: Sequence[str]) -> None:
         pipe.write("".join(f"{blob}\n" for blob in blobs).encode())
 
 
-def _chunks(pipe: IO[bytes], size: int) -> Iterator[bytes]:
+def _chunks(pipe: IO[bytes], blob: str, size: int) -> Iterator[bytes]:
+    hasher = hashlib.sha1(b"blob %d\0" % size, usedforsecurity=False)  # Git serves without checking.
     while size:
         chunk = pipe.read(min(size, _CHUNK))
         if not chunk:
             raise _damaged()
         size -= len(chunk)
+        hasher.update(chunk)
         yield chunk
-    if pipe.read(1) != b"\n":
+    if pipe.read(1) != b"\n" or hasher.hexdigest() != blob:
         raise _damaged()
 
 

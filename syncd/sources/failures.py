@@ -10,7 +10,7 @@ _CHECK_URL = "Check the URL, and that your git login may read the repository."
 _KINDS = (
     (
         "disk",
-        r"No space left|Disk quota|Read-only file system|File too large",
+        r"No space left|Out of diskspace|Disk quota|Read-only file system|File too large",
         "Free some space, then retry.",
     ),
     (

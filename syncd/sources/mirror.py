@@ -40,7 +40,7 @@ class Mirror:
         named = {} if revision == commit else {revision: commit}
         if commit not in tips.recent or not named.items() <= tips.commits.items():
             recent = [commit, *(other for other in tips.recent if other != commit)][:_COMMITS_KEPT]
-            cache.save(f"{self.path}/tips", Tips(tips.commits | named, recent))
+            cache.write(f"{self.path}/tips", Tips(tips.commits | named, recent))
 
     def find_commit(self, revision: str) -> str | None:
         found = git.run(self.path, "rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}", ok=(0, 1))

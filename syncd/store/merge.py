@@ -21,7 +21,7 @@ _BOM = b"\xef\xbb\xbf"
 class Merged(Struct, frozen=True):
     version: Version  # With a conflict, the person's version, under the wanted name.
     conflicts: list[str] = []
-    lost_bases: list[str] = []  # Those of the conflicts that the base's files might yet settle.
+    lost_bases: list[str] = []  # Those of the conflicts that files from the host might yet settle.
 
 
 def merge(folder: Folder, theirs: Version, cache_folder: str) -> Merged:
@@ -55,7 +55,7 @@ def merge(folder: Folder, theirs: Version, cache_folder: str) -> Merged:
             files[path] = File(mode, blob_id(data))
             inline[files[path].blob] = data
     if conflicts := [path for path in contested if path not in files] or _clashing(files, theirs.files):
-        return Merged(mine, conflicts, [path for path in textual if path not in bases])
+        return Merged(mine, conflicts, [path for path in textual if not (path in bases and path in upstream)])
     return Merged(replace(theirs, files=files, inline=inline))
 
 
