@@ -125,7 +125,7 @@ class Applier:
         elif step.to in self._yielding and os.path.islink(step.to):
             _replace_link(area, step.to, incoming)
         else:
-            _move_in(incoming, step.to)
+            _move_in(area, incoming, step.to)
         if step.folder and not build:
             self._moved[step.folder.path] = step.to
         if not (build and step.folder):
@@ -209,7 +209,7 @@ class Applier:
             )
 
 
-def _move_in(incoming: str, to: str) -> None:
+def _move_in(area: Area, incoming: str, to: str) -> None:
     """Take a vacant name. An empty folder counts as vacant, and nothing else is ever replaced."""
     os.makedirs(os.path.dirname(to), exist_ok=True)
     if os.path.lexists(to):
@@ -219,7 +219,7 @@ def _move_in(incoming: str, to: str) -> None:
             if error.errno in (errno.ENOTEMPTY, errno.EEXIST, errno.ENOTDIR):
                 raise RaceError from None
             raise
-    os.rename(incoming, to)
+    area.move(incoming, to)
 
 
 def _replace_link(area: Area, link: str, incoming: str) -> None:

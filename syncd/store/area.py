@@ -5,11 +5,14 @@ known by its receipt. A skill goes from one state to the next in a single rename
 leaves behind is a state that the next pass handles like any other.
 """
 
+import errno
 import os
+import shutil
 from contextlib import suppress
 
 from syncd.base.cache import digest
 from syncd.base.files import entries, is_unfinished, remove_tree
+from syncd.skills.files import RECEIPT, SKILL_MD
 from syncd.store import swap
 
 
@@ -41,8 +44,21 @@ class Area:
         if os.path.dirname(slot) == self.parked:
             return path
         parked = f"{self.new_slot(self.parked)}/{name}"
-        os.rename(path, parked)
+        self.move(path, parked)
         return parked
+
+    def move(self, path: str, to: str) -> None:
+        try:
+            os.rename(path, to)
+        except OSError as error:
+            folders = os.path.dirname(path), os.path.dirname(to)
+            if error.errno != errno.EXDEV or not swap.same_mount(*folders):
+                raise
+            # Overlayfs cannot rename a folder that came with a container's image, only the files in it.
+            twin = f"{self.new_slot(self.staging)}/twin"
+            shutil.copytree(path, twin, symlinks=True, copy_function=os.link)
+            os.rename(twin, to)
+            _empty_into(path, to)
 
     def exchange(self, live: str, incoming: str) -> str:
         """Put `incoming` in the place of `live`, and give the path where that is now parked."""
@@ -57,7 +73,7 @@ class Area:
     def _exchange_in_steps(self, live: str, incoming: str) -> str:
         displaced = self.park(live)  # The name is missing from here until the next rename.
         try:
-            os.rename(incoming, live)
+            self.move(incoming, live)
         except OSError:
             os.rename(displaced, live)
             raise
@@ -67,7 +83,7 @@ class Area:
         """Hand a parked entry over to `tidy`."""
         slot = os.path.dirname(parked)
         os.makedirs(self.staging, exist_ok=True)
-        os.rename(slot, f"{self.staging}/dropped-{os.path.basename(slot)}")
+        self.move(slot, f"{self.staging}/dropped-{os.path.basename(slot)}")
 
     def tidy(self) -> None:
         with suppress(OSError):  # What cannot go now goes in a later pass.
@@ -78,3 +94,17 @@ class Area:
             for slot in entries(self.parked):
                 if not entries(slot.path):
                     os.rmdir(slot.path)
+
+
+def _empty_into(folder: str, twin: str) -> None:
+    """SKILL.md goes first, so that agents see no part of a skill, and the receipt last, so it stays ours."""
+    for entry in sorted(entries(folder), key=lambda entry: (entry.name == RECEIPT, entry.name != SKILL_MD)):
+        target = f"{twin}/{entry.name}"
+        if entry.is_dir(follow_symlinks=False):
+            os.makedirs(target, exist_ok=True)
+            _empty_into(entry.path, target)
+        else:
+            os.replace(entry.path, target)  # It brings a late edit along, and does nothing to a hard link.
+            with suppress(FileNotFoundError):
+                os.unlink(entry.path)
+    os.rmdir(folder)

@@ -4,11 +4,13 @@ import os
 import shutil
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 
 from msgspec import Struct
 
 from syncd.base import activity
+from syncd.base.files import is_within, remove_tree
 from syncd.base.problems import SyncdError
 from syncd.base.text import count
 from syncd.skills.files import EXECUTABLE, LINK, RECEIPT, REGULAR, File, parents
@@ -44,7 +46,7 @@ def stage(area: Area, builds: Sequence[Build], scanner: Scanner) -> None:
             wanted = list(_write_what_is_at_hand(build, writer))
             from_git.setdefault(build.version.git_dir, []).extend((build, path) for path in wanted)
         except (OSError, UnicodeEncodeError) as error:
-            build.error = error
+            writer.abandon(build, error)
     for git_dir, wanted_files in from_git.items():
         _write_from_git(git_dir, wanted_files, writer)
     for build in builds:
@@ -52,7 +54,7 @@ def stage(area: Area, builds: Sequence[Build], scanner: Scanner) -> None:
             if not build.error and not build.version.link:
                 _finish(build, scanner)
         except (OSError, RaceError) as error:
-            build.error = error
+            writer.abandon(build, error)
     try:
         make_durable(area.staging, writer.written)
     except OSError as error:
@@ -65,6 +67,14 @@ class _Writer:
         self._scanner = scanner
         self._settled = time.time_ns() - 2 * SETTLED_NS
         self.written: list[str] = []
+
+    def abandon(self, build: Build, error: Exception) -> None:
+        """What it has written goes at once, as the others may need the space."""
+        build.error = error
+        if build.path:
+            self.written = [path for path in self.written if not is_within(path, build.path)]
+            with suppress(OSError):
+                remove_tree(build.path)
 
     def folder(self, path: str) -> None:
         os.mkdir(path)
@@ -135,11 +145,11 @@ def _write_from_git(git_dir: str, wanted: list[tuple[Build, str]], writer: _Writ
                 if not build.error:
                     writer.file(f"{build.path}/{path}", build.version.files[path], blobs.required(chunks))
             except OSError as error:
-                build.error = error
+                writer.abandon(build, error)
             done += 1
     except (SyncdError, OSError) as error:
         for build, _ in wanted[done:]:
-            build.error = error
+            build.error = build.error or error
 
 
 def _finish(build: Build, scanner: Scanner) -> None:

@@ -1,5 +1,6 @@
 """Where a person's bytes go instead of being deleted. Nothing here expires."""
 
+import errno
 import json
 import os
 import time
@@ -40,12 +41,14 @@ class Trash:
         """Move something in, whole. From another mount it is copied, and the caller removes it."""
         entry = self._reserve(origin, reason, batch, undo or {})
         os.makedirs(os.path.dirname(entry.path))
-        if swap.same_mount(os.path.dirname(path), self.folder):
+        try:
             os.rename(path, entry.path)
-            return entry
-        partial = f"{self.folder}/{entry.id}/partial"
-        swap.copy_durably(path, partial)
-        os.rename(partial, entry.path)
+        except OSError as error:
+            if error.errno != errno.EXDEV:
+                raise
+            partial = f"{self.folder}/{entry.id}/partial"
+            swap.copy_durably(path, partial)
+            os.rename(partial, entry.path)
         return entry
 
     def renew(self, entry: Entry) -> None:
