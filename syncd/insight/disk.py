@@ -47,13 +47,14 @@ class Disk:
 
     def markdown(self, folder: str, prefix: str = "", above: tuple[str, ...] = ()) -> Iterator[Entry]:
         real = os.path.realpath(folder)
-        if real in above or len(above) > _DEEPEST:
+        if real in above:
             return
         listing = self._list(real)
         for name in listing.markdown:
             yield Entry(f"{folder}/{name}", os.path.realpath(f"{real}/{name}"), prefix + name[:-3])
-        for name, _ in listing.folders:
-            yield from self.markdown(f"{folder}/{name}", f"{prefix}{name}:", (*above, real))
+        for name, inner in listing.folders:
+            if _may_enter(real, name, inner, len(above) + 1):
+                yield from self.markdown(f"{folder}/{name}", f"{prefix}{name}:", (*above, real))
 
     def facts(self, entry: Entry) -> Facts:
         real = entry.real
@@ -80,13 +81,18 @@ class Disk:
             if is_skill:
                 yield Entry(f"{path}/{name}", inner, name)
             goes_on = habits.depth == "inside-skills" or (habits.depth == "groups" and not is_skill)
-            if goes_on and len(above) < _DEEPEST:
+            if goes_on and _may_enter(real, name, inner, len(above)):
                 yield from self._search(f"{path}/{name}", inner, habits, (*above, inner))
 
     def _list(self, real: str) -> _Listing:
         if real not in self._listings:
             self._listings[real] = _read_listing(real)
         return self._listings[real]
+
+
+def _may_enter(parent: str, name: str, real: str, depth: int) -> bool:
+    """Below the first level, a link could turn the search into one of the whole disk."""
+    return depth == 1 or (depth < _DEEPEST and real == f"{parent}/{name}")
 
 
 def _read_listing(real: str) -> _Listing:

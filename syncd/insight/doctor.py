@@ -5,13 +5,17 @@ import shlex
 from collections.abc import Iterator
 
 from syncd.base.problems import Problem
+from syncd.base.text import some
 from syncd.config.places import Places
 from syncd.insight import budget, frontmatter_checks
 from syncd.insight.clashes import clashes
 from syncd.insight.facts import Flaw
-from syncd.insight.habits import habits_of
+from syncd.insight.folders import project_folders
+from syncd.insight.habits import Habits, habits_of
 from syncd.insight.inventory import surveys_here, unapplied
 from syncd.insight.loading import Outlook
+from syncd.projects.manifest import MANIFEST
+from syncd.projects.project import project_at
 from syncd.reconcile.passes import Survey
 from syncd.service.presence import running_daemon
 from syncd.sources.health import health_of
@@ -31,6 +35,7 @@ def check_machine(places: Places) -> tuple[int, list[Problem]]:
         remedy = "Start your agent once, so that it makes its folder. `syncd agents --all` shows those known."
         problems.append(Problem("no-agents", "No coding agent was found in this home.", remedy))
     problems += [*_broken_links(outlook, surveys), *clashes(outlook), *_of_frontmatter(outlook, surveys)]
+    problems += _unshared(outlook) if len(surveys) == 1 else ()
     problems += budget.listing_overflow(outlook) + outlook.problems
     names = {one.name for agent in outlook.agents for one in outlook.sightings(agent)}
     return len(names), list(dict.fromkeys(problems))
@@ -66,6 +71,29 @@ def _broken_links(outlook: Outlook, surveys: list[Survey]) -> Iterator[Problem]:
             yield Problem(
                 "broken-link", message, "Run `syncd sync`." if real + path[len(folder) :] in ours else remedy
             )
+
+
+def _unshared(outlook: Outlook) -> Iterator[Problem]:
+    """In a checkout that syncd does not look after, nothing links its skills for the other agents."""
+    root = outlook.here.root
+    if not root or outlook.here.cwd != root or not project_at(outlook.here.places, root):
+        return
+    found = {
+        agent.row.name: {
+            entry.label
+            for folder in project_folders(outlook.here, agent)
+            for entry in outlook.disk.skills(folder, Habits())
+        }
+        for agent in outlook.agents
+    }
+    everything = set().union(*found.values())
+    if lacking := {agent: everything - names for agent, names in found.items() if names != everything}:
+        names = sorted(set().union(*lacking.values()))
+        message = (
+            f"Not all of this project's skills ({some(names)}) are in a folder read by {some(lacking, 7)}."
+        )
+        remedy = f"Put a {MANIFEST} that holds just `[sources]` in its root, and run `syncd sync`."
+        yield Problem("project-not-synced", message, remedy, "note")
 
 
 def _of_frontmatter(outlook: Outlook, surveys: list[Survey]) -> Iterator[Problem]:
