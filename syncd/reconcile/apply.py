@@ -212,14 +212,14 @@ class Applier:
 def _move_in(area: Area, incoming: str, to: str) -> None:
     """Take a vacant name. An empty folder counts as vacant, and nothing else is ever replaced."""
     os.makedirs(os.path.dirname(to), exist_ok=True)
-    if os.path.lexists(to):
-        try:
+    try:
+        if os.path.lexists(to):
             os.rmdir(to)
-        except OSError as error:
-            if error.errno in (errno.ENOTEMPTY, errno.EEXIST, errno.ENOTDIR):
-                raise RaceError from None
-            raise
-    area.move(incoming, to)
+        area.move(incoming, to)
+    except OSError as error:
+        if error.errno in (errno.ENOTEMPTY, errno.EEXIST, errno.ENOTDIR, errno.EISDIR):
+            raise RaceError from None
+        raise
 
 
 def _replace_link(area: Area, link: str, incoming: str) -> None:
