@@ -51,7 +51,7 @@ def plan_shelves(
         plan = plans[shelf.path] = ShelfPlan(shelf, serves, blocked, {}, [], [], {})
         copied = wanted if any(agent.mode == "copy" for agent in shelf.agents) else set()
         if site.config.is_blank:  # It cannot say `copy`, and it removes nothing.
-            copied |= wanted.intersection(copy.name for copy in shelf.copies)
+            copied |= wanted.intersection(copy.name for copy in shelf.copies if copy.receipt)
         _plan_links(site, plan, {name: live[name] for name in sorted(wanted - copied)})
         versions = {name: _copy_of(site, live[name], store, scanner) for name in sorted(copied)}
         _plan_copies(site, plan, versions, store, reset)
