@@ -97,7 +97,8 @@ def _base(search: _Search, contents: dict[str, bytes]) -> Base:
     recorded = None if search.is_newest else next(_recorded(search, contents), None)
     past = recorded or _closest(search, contents, written)
     files = _as_copied(past.files, mine.files)
-    is_certain = bool(recorded) or files.items() <= mine.files.items()
+    adapted = _adapted(search, files, contents)
+    is_certain = bool(recorded) or (files | adapted).items() <= mine.files.items()
 
     if past is search.lineages[0].versions[0]:
         its_powers = offer.powers
@@ -117,7 +118,6 @@ def _base(search: _Search, contents: dict[str, bytes]) -> Base:
         if not is_certain:  # Or a repair would bring the files in without a hold.
             files = {path: file for path, file in files.items() if path in mine.files}
 
-    adapted = _adapted(search, files, contents)
     receipt = Receipt(
         name=claim.folder.name,
         source=claim.source.name,
@@ -168,6 +168,7 @@ def _closest(search: _Search, contents: dict[str, bytes], written: Mapping[str, 
 
     def distance(past: Past) -> int:
         theirs, lines = _as_copied(past.files, mine), 0
+        theirs |= _adapted(search, theirs, contents)
         for path in theirs.keys() | mine.keys():
             if theirs.get(path) != mine.get(path):
                 old = Counter(contents.get(theirs[path].blob, b"").splitlines() if path in theirs else [])
@@ -179,7 +180,7 @@ def _closest(search: _Search, contents: dict[str, bytes], written: Mapping[str, 
 
 
 def _adapted(search: _Search, files: Files, contents: dict[str, bytes]) -> Files:
-    """What adapting changed in this version, if it was syncd that installed the folder."""
+    """What adapting changed in this version, if it was syncd that installed it. Adds to `contents`."""
     folder, mine = search.claim.folder, search.mine.files
     if search.claim.source.selection.verbatim or SKILL_MD not in files:
         return {}
@@ -188,6 +189,7 @@ def _adapted(search: _Search, files: Files, contents: dict[str, bytes]) -> Files
         document = frontmatter.parse(contents.get(files[SKILL_MD].blob, b""))
         policy = contents.get(files[OPENAI_YAML].blob) if OPENAI_YAML in files else None
         changed = adapt.adapt(folder.name, document, policy)
+    contents.update((blob_id(data), data) for data in changed.values())
     adapted = {
         path: File(files[path].mode if path in files else REGULAR, blob_id(data))
         for path, data in changed.items()

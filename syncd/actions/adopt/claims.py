@@ -17,6 +17,7 @@ from syncd.config.model import Config, Source, exact_pattern
 from syncd.reconcile.passes import Survey
 from syncd.reconcile.resolve import key_of
 from syncd.reconcile.site import Site
+from syncd.skills.files import RECEIPT
 from syncd.sources.offers import Catalog, Offer
 from syncd.store.folder import Folder
 
@@ -61,6 +62,10 @@ def find_claims(
         elif offered and named:
             source, offer = offered[0]
             claims.append(Claim(folder, source, offer.name, offer.path))
+        elif folder.receipt_fault and named:
+            message = f"{folder.name} stays your own, as no source is known to offer it."
+            remedy = f"Run `syncd sync` and try again, or delete {folder.path}/{RECEIPT}."
+            problems.append(Problem("not-adopted", message, remedy, skill=folder.name))
         elif entry:
             message = f"{folder.name} stays your own, as it did not come from a git repository."
             problems.append(Problem("not-adopted", message, "It gets no updates.", "note", folder.name))

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from syncd.actions.adopt import commands
 from syncd.actions.adopt.bases import Base
-from syncd.actions.adopt.choices import Choice, choose, find_strays, key_for
+from syncd.actions.adopt.choices import STORE, Choice, choose, find_strays, key_for
 from syncd.actions.adopt.claims import find_claims, subscribing
 from syncd.actions.adopt.installer import read_locks
 from syncd.actions.adopt.moves import Journal, carry_out
@@ -89,7 +89,7 @@ def _plan(seen: Survey, request: Request) -> _Plan:
     )
 
     keep = request.keep
-    if keep not in ("", "store"):
+    if keep not in ("", STORE):
         keep = find_agent_id(keep, site.config.agents.custom)
     wanted = {key: group for key, group in strays.items() if not keys or key in keys}
     choices, problems = choose(seen, wanted, keep)

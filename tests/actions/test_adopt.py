@@ -1,0 +1,180 @@
+"""Agents' own folders and legacy commands, moved to the store and back."""
+
+import os
+import shutil
+from itertools import count
+
+import pytest
+
+from syncd.actions.adopt import adopt_settled, settled
+from syncd.config.places import find_places
+from tests.faults.driver import at_step, die, no_exchange, run
+from tests.faults.mounts import tmpfs, with_own_mounts
+from tests.support.home import snapshot, write
+from tests.support.repo import Link, skill_md, skills, write_files
+
+WINDSURF = ".codeium/windsurf"
+
+
+def own(home, agent, name, body="Mine.\n"):
+    folder = home.path / agent / "skills" / name
+    write(folder / "SKILL.md", skill_md(name, body))
+    return folder
+
+
+def text(folder):
+    return (folder / "SKILL.md").read_text()
+
+
+def states(home):
+    return {row["name"]: row["state"] for row in reversed(run(home, "list").json["skills"])}
+
+
+def test_folders_move_and_identical_copies_collapse(home):
+    claude, codex = own(home, ".claude", "notes"), own(home, ".codex", "notes")
+    system = own(home, ".codex", ".system")
+    write(claude / "__pycache__/x.pyc", "litter")
+    before = snapshot(home.claude, home.path / ".codex")
+    assert "Would adopt notes" in home.run("adopt", "--dry-run").stdout
+    assert (snapshot(home.claude, home.path / ".codex"), home.installed()) == (before, [])
+
+    with open(claude / "log.txt", "w") as in_progress:
+        write(codex / "log.txt", "")
+        assert "Adopted notes" in home.run("adopt").stdout
+        in_progress.write("late")
+    assert home.installed() == ["notes"]
+    assert home.read("notes", "log.txt") == "late"
+    assert os.readlink(claude) == "../../.agents/skills/notes"
+    assert os.listdir(codex.parent) == [system.name]
+    assert run(home, "adopt").json == {"changes": [], "problems": []}
+
+
+@pytest.mark.parametrize("config", ["", '[agents]\ncopy = ["claude-code"]\n'])
+def test_restore_gives_each_agent_its_folder_back_with_later_edits(home, config):
+    home.configure(config)
+    folders = [own(home, agent, "notes") for agent in (".claude", ".codex", WINDSURF)]
+    run(home, "adopt")
+    write(home.store / "notes/later.md", "later")
+    run(home, "restore", "notes")
+    assert home.installed() == []
+    assert all(not folder.is_symlink() and "Mine." in text(folder) for folder in folders)
+    assert sorted(os.listdir(folders[0])) == ["SKILL.md", "later.md"]
+
+
+def test_differing_copies_stay_until_one_is_chosen(home):
+    claude, windsurf = own(home, ".claude", "notes", "One.\n"), own(home, WINDSURF, "notes", "Two.\n")
+    [problem] = run(home, "adopt").json["problems"]
+    assert "syncd adopt notes --keep claude-code" in problem["remedy"]
+    assert home.installed() == []
+    assert run(home, "adopt", "notes", "--keep", "codex", status=(2,)).codes == ["no-copy"]
+
+    run(home, "adopt", "notes", "--keep", "windsurf")
+    assert "Two." in text(claude) and claude.is_symlink() and windsurf.is_symlink()
+    run(home, "restore", "notes")
+    assert "One." in text(claude) and "Two." in text(windsurf)
+
+
+@pytest.mark.parametrize(("keep", "state"), [("claude", "edited"), ("store", "current")])
+def test_choosing_between_an_agents_copy_and_a_subscribed_skill(home, make_repo, keep, state):
+    claude = own(home, ".claude", "pdf")
+    home.configure(make_repo("team", skills("pdf")).table())
+    run(home, "sync")
+    assert run(home, "adopt", "pdf").codes == ["copies-differ"]
+    run(home, "adopt", "pdf", "--keep", keep)
+    assert states(home) == {"pdf": state}
+    assert claude.is_symlink() and ("Mine." in text(claude)) == (keep == "claude")
+
+    run(home, "restore", "pdf")
+    assert states(home)["pdf"] in ("current", "local") and "Do the thing." in home.read("pdf")
+    assert not claude.is_symlink() and "Mine." in text(claude)
+
+
+def test_what_a_move_would_break_stays(home):
+    home.configure('disabled = ["off"]\n[agents]\nexclude = ["windsurf"]\n')
+    write(home.path / ".claude/shared.md", "shared")
+    write_files(own(home, ".claude", "linking"), {"shared.md": Link("../../shared.md")})
+    folders = [own(home, ".claude", "off"), own(home, WINDSURF, "theirs"), own(home, ".claude", "linked")]
+    write_files(home.store, {"linked": Link(str(folders[2]))})
+    assert run(home, "adopt").codes.count("not-adopted") == 2
+    assert home.installed() == ["linked"]
+    assert not any(folder.is_symlink() for folder in folders)
+    assert run(home, "adopt", "nothing", status=(2,)).codes == ["unknown-skill"]
+
+
+def test_legacy_commands_become_skills_and_come_back(home):
+    commands = home.path / ".claude/commands"
+    write_files(
+        commands, {"ship.md": "Ship $ARGUMENTS now.\n", "git/push.md": "Push.\n", "notes.md": "Old.\n"}
+    )
+    own(home, ".claude", "notes")
+    assert run(home, "adopt", "--commands").codes == ["not-adopted"]
+    assert home.installed() == ["git-push", "notes", "ship"]
+    assert text(home.claude / "ship").startswith("---\nname: ship\ndescription: ")
+    assert text(home.claude / "ship").endswith("---\nShip $ARGUMENTS now.\n")
+    assert [path.name for path in commands.rglob("*.md")] == ["notes.md"]
+
+    run(home, "restore", "ship")
+    assert (commands / "ship.md").read_text() == "Ship $ARGUMENTS now.\n"
+    assert home.installed() == ["git-push", "notes"]
+
+
+def test_a_kill_at_any_step_never_hides_the_skill(home):
+    for number in count():
+        for folder in (".agents", ".claude", ".codeium"):
+            shutil.rmtree(home.path / folder, ignore_errors=True)
+        folders = [own(home, agent, "notes") for agent in (".claude", WINDSURF)]
+        if not run(home, "adopt", faults=[at_step(number, die)], status=None).struck:
+            break
+        assert all("Mine." in text(folder) for folder in folders)
+        assert run(home, "adopt").codes in ([], ["trashed"])
+        assert all(folder.is_symlink() and "Mine." in text(folder) for folder in folders)
+    assert number > 10
+
+
+def test_a_write_that_races_a_collapse_keeps_that_copy(home):
+    own(home, ".agents", "notes")
+    claude = own(home, ".claude", "notes")
+    racer = at_step(0, lambda: write(claude / "new.md", "new"), counting=lambda event, _: event == "exchange")
+    assert "busy" in run(home, "adopt", faults=[racer]).codes
+    assert not claude.is_symlink() and (claude / "new.md").exists()
+
+
+def test_a_file_system_that_cannot_exchange(home):
+    claude = own(home, ".claude", "notes")
+    run(home, "adopt", faults=[no_exchange])
+    assert claude.is_symlink() and "Mine." in text(claude)
+
+
+@with_own_mounts
+def test_an_agents_folder_on_another_file_system(home):
+    tmpfs(home.path / ".claude")
+    claude = own(home, ".claude", "notes")
+    with open(claude / "log.txt", "w") as in_progress:
+        assert run(home, "adopt").codes == ["copied"]
+        in_progress.write("late")
+    assert claude.is_symlink() and "Mine." in home.read("notes")
+    assert [path.read_text() for path in home.path.glob(".claude/.syncd/**/log.txt")] == ["late"]
+    run(home, "restore", "notes")
+    assert not claude.is_symlink() and "Mine." in text(claude) and home.installed() == []
+
+
+def test_unasked_adoption_waits_for_quiet_and_respects_a_restore(home, monkeypatch):
+    claude = own(home, ".claude", "notes")
+    assert adopt_settled(find_places())[1] is None
+    home.configure("adopt = true\n")
+    monkeypatch.setattr(settled, "SETTLE_SECONDS", 1000)
+    report, wait = adopt_settled(find_places())
+    assert not report.changes and 0 < wait <= 1000 and not claude.is_symlink()
+
+    monkeypatch.setattr(settled, "SETTLE_SECONDS", 0)
+    report, wait = adopt_settled(find_places())
+    assert [change.action for change in report.changes] == ["adopt"] and wait is None
+    run(home, "restore", "notes")
+    assert not adopt_settled(find_places())[0].changes and not claude.is_symlink()
+
+
+def test_a_one_shot_sync_adopts(home):
+    home.configure("adopt = true\n")
+    own(home, ".codex", "notes")
+    run(home, "sync")
+    assert home.installed() == ["notes"] and "Mine." in text(home.claude / "notes")
