@@ -71,7 +71,7 @@ def choose(
     holders = {
         key_of(one): one
         for one in reversed(seen.store.candidates)
-        if one.is_live and one.folder and not is_placeholder(one.folder.path)
+        if one.is_live and one.folder and not _is_left_by_a_crash(seen, one.folder)
     }
     choices, problems = [], []
     for key, group in strays.items():
@@ -91,14 +91,14 @@ def choose(
     return choices, problems
 
 
-def is_placeholder(path: str) -> bool:
-    """The link that waits in the store for an instant, to trade places with an agent's folder."""
-    return (
-        os.path.islink(path)
-        and not os.path.exists(path)
-        and os.readlink(path).endswith("/".join(path.split("/")[-2:]))
-        and os.readlink(path).startswith("..")
-    )
+def is_placeholder(path: str, agents_folder: str) -> bool:
+    """The link that is in the store for an instant, to trade places with a skill in an agent's folder."""
+    is_dead_link = os.path.islink(path) and not os.path.exists(path)
+    return is_dead_link and os.readlink(path) == os.path.relpath(path, agents_folder)
+
+
+def _is_left_by_a_crash(seen: Survey, folder: Folder) -> bool:
+    return not folder.is_skill and any(is_placeholder(folder.path, one.path) for one in seen.found.shelves)
 
 
 def _by_content(key: str, holder: Candidate | None, copies: list[tuple[Stray, Files]]) -> Choice:

@@ -62,7 +62,7 @@ def carry_out(site: Site, choices: list[Choice], journal: Journal, report: Repor
 def _move(store: Area, choice: Choice, stray: Stray, journal: Journal, report: Report) -> str:
     to = f"{store.live}/{stray.folder.name}"
     os.makedirs(store.live, exist_ok=True)
-    if is_placeholder(to):
+    if any(is_placeholder(to, one.shelf.path) for one in (stray, *(copy for copy, _ in choice.duplicates))):
         os.unlink(to)
     if read_folder(stray.path, Scanner()).receipt:  # From a `cp -r`. In the store it would count.
         os.unlink(f"{stray.path}/{RECEIPT}")

@@ -4,6 +4,7 @@ import os
 import shutil
 from typing import Any
 
+from syncd.actions.adopt.choices import is_placeholder
 from syncd.base.problems import SyncdError
 from syncd.config.edit import Edit, remove_source
 from syncd.store import swap
@@ -39,6 +40,8 @@ def move_back(store: Area, trash: Trash, entry: Entry) -> None:
         else:
             _take_place(staged_copy(area, live), origin)
             trash.put(live, live, "replaced")
+    elif never_left and is_placeholder(live, area.live):
+        os.unlink(live)
     elif not never_left:
         raise SyncdError(
             "not-restored",
