@@ -34,10 +34,10 @@ def subscriber(root, name, clone):
 
 
 def installed(home, leaving_out):
-    """A receipt may name any commit at which the skill had its files."""
+    """A receipt may name any commit at which the skill had its files, and what adapting replaced there."""
     found = {key: files for key, files in disk.offered(home).items() if key[1] not in leaving_out}
     for files in found.values():
-        files[".syncd.json"] = json.loads(files[".syncd.json"][0]) | {"commit": ""}
+        files[".syncd.json"] = json.loads(files[".syncd.json"][0]) | {"commit": "", "originals": {}}
     return found
 
 

@@ -91,7 +91,16 @@ def _be_syncd(home, arguments, faults, writer):
         os._exit(status)
 
 
-def at_step(number, action, *, counting=lambda event, path: True):
+def any_step(event, path):
+    return True
+
+
+def moves(event, path):
+    """The steps at which something changes its place, outside the cache."""
+    return event in ("os.rename", "exchange", "os.symlink") and "/.cache/" not in path
+
+
+def at_step(number, action, *, counting=any_step):
     """Call `action` just before the child's nth write to a file system or start of git, counted from 0."""
 
     def install():

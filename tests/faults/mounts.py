@@ -61,6 +61,10 @@ def bind(folder):
     mount("--bind", folder, folder)
 
 
+def unmount(folder):
+    subprocess.run(["umount", "--no-mtab", folder], check=True)
+
+
 def set_access(folder, access):
     mount("-o", f"remount,bind,{access}", folder)
 

@@ -2,12 +2,13 @@
 
 import os
 import shutil
+from itertools import count
 
 import pytest
 
 from tests.faults import disk, mounts, scenes
 from tests.faults.disk import COPIES, COPYING
-from tests.faults.driver import run, unprivileged
+from tests.faults.driver import at_step, die, run, unprivileged
 from tests.faults.mounts import with_own_mounts
 from tests.faults.scenes import MINE, SYNC, edit, version
 from tests.support.repo import skills
@@ -186,3 +187,22 @@ def test_skills_from_a_container_image_are_merged_and_removed(home, make_repo):
     assert home.installed() == ["a"]
     disk.assert_tidy(home)
     disk.assert_settled(home)
+
+
+@with_own_mounts
+def test_a_kill_while_a_skill_leaves_an_image_loses_nothing(home, make_repo):
+    scenes.merge(home, make_repo)
+    before = disk.offered(home)["store", "a"]
+    for number in count():
+        bake_into_an_image(home)
+        fault = at_step(number, die, counting=lambda event, path: path.startswith(str(home.store)))
+        if not run(home, *SYNC, faults=[fault], status=None).struck:
+            break
+        now = disk.contents(home.store / "a")
+        assert now == before or "SKILL.md" not in now, "agents are offered part of a skill"
+        run(home, *SYNC)
+        assert "Version 2" in home.read("a")
+        assert MINE.encode() in disk.kept_bytes(home)
+        disk.assert_tidy(home)
+        mounts.unmount(home.path / ".agents")
+    assert number > 5

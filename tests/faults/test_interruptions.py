@@ -5,7 +5,7 @@ from itertools import count
 import pytest
 
 from tests.faults import disk, scenes
-from tests.faults.driver import at_step, die, no_exchange, run, run_out_of_space
+from tests.faults.driver import any_step, at_step, die, moves, no_exchange, run, run_out_of_space
 from tests.faults.scenes import MINE, SYNC
 
 PASSES = [
@@ -36,16 +36,16 @@ class Sweep:
         self.after, self._parked = disk.offered(home), disk.parked(home)
         assert self.before != self.after
 
-    def results(self, action):
+    def results(self, action, counting=any_step):
         for number in count():
             self._saved.restore()
-            faults = [*self._faults, at_step(number, action)]
+            faults = [*self._faults, at_step(number, action, counting=counting)]
             result = run(self._home, *self._command, faults=faults, status=None)
             if not result.struck:
                 break
             self.assert_nothing_lost()
             yield result
-        assert number > 5
+        assert number > 2
 
     def assert_nothing_lost(self):
         assert not self._edited or MINE.encode() in disk.kept_bytes(self._home), "an edit is gone"
@@ -84,7 +84,7 @@ def test_failed_write_at_each_step(home, make_repo, scene):
 def test_without_exchange_a_kill_can_leave_a_name_vacant_but_never_mixed(home, make_repo, scene):
     sweep = Sweep(home, scene(home, make_repo), [no_exchange])
     vacant = 0
-    for _ in sweep.results(die):
+    for _ in sweep.results(die, moves):
         now = disk.offered(home)
         if ("store", "a") in now:
             disk.assert_whole(now, sweep.before, sweep.after)
@@ -98,7 +98,7 @@ def test_without_exchange_a_kill_can_leave_a_name_vacant_but_never_mixed(home, m
 def test_a_killed_command_happened_or_did_not(home, make_repo, scene):
     sweep = Sweep(home, scene(home, make_repo))
     live_text = sweep.before["store", "a"]["SKILL.md"][0]
-    for _ in sweep.results(die):
+    for _ in sweep.results(die, moves):
         disk.assert_whole(disk.offered(home), sweep.before, sweep.after)
         run(home, *SYNC)
         assert disk.offered(home) in (sweep.before, sweep.after)

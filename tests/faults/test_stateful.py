@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 from tests.faults import disk
-from tests.faults.driver import at_step, die, no_exchange, run, run_out_of_space
+from tests.faults.driver import at_step, die, moves, no_exchange, run, run_out_of_space
 from tests.support.home import Home, write
 from tests.support.repo import Repo, skill_md
 
@@ -156,10 +156,7 @@ class Machine(RuleBasedStateMachine):
 
     @rule(step=st.integers(0, 8), fault=st.sampled_from([die, run_out_of_space]))
     def interrupted_sync(self, step, fault):
-        def moves_something(event, path):
-            return event in ("os.rename", "exchange", "os.symlink") and "/.cache/" not in path
-
-        self._sync([at_step(step, fault, counting=moves_something)], None)
+        self._sync([at_step(step, fault, counting=moves)], None)
 
     @rule()
     def sync(self):
