@@ -2,6 +2,7 @@
 
 import math
 import os
+import time
 from contextlib import suppress
 
 from syncd.agents.detect import find_agents
@@ -45,25 +46,34 @@ class Keeper:
         self.again_at = math.inf
         if self.config is None:
             return Report()
+        self._repairs.before_pass()
         paused = self._repairs.paused()
         with store_lock(self._places.work):
             self._load_config()  # A command may have changed it while we waited.
             report = reconcile(home_site(self._places, self.config), Orders(leave=frozenset(paused)))
-        self._repairs.record(report.changes)
         self.again_at = min(paused.values(), default=math.inf)
+        # Adopting is one more way to fight over a path, so it pauses with the repairs.
+        if self.config.adopt and not (paused or self._config_problems):
+            self._adopt(report)
+        self._repairs.record(report.changes)
         return report
+
+    def _adopt(self, report: Report) -> None:
+        from syncd.actions.adopt import adopt_settled
+
+        adopted, wait = adopt_settled(self._places)
+        report.changes += adopted.changes
+        report.problems += [problem for problem in adopted.problems if problem not in report.problems]
+        if wait is not None:
+            self.again_at = time.monotonic() + wait
 
     def _load_config(self) -> None:
         try:
             self.config, self._config_problems = load_config(self._places), []
         except SyncdError as error:
-            effect = (
-                "The last good config stays in force." if self.config else "Nothing is synced until then."
-            )
-            problem = error.problem
-            self._config_problems = [
-                Problem("config", problem.message, f"{problem.remedy} {effect}", "error")
-            ]
+            meanwhile = "the last good config stays in force" if self.config else "nothing is synced"
+            remedy = f"{error.problem.remedy} Until then, {meanwhile}."
+            self._config_problems = [Problem("config", error.problem.message, remedy, "error")]
 
     def _interests(self) -> Interests:
         places, interests = self._places, Interests(self._places.home)
@@ -77,11 +87,7 @@ class Keeper:
         for agent in find_agents(places.home, places.store, self.config.agents):
             for home in agent.homes:
                 interests.path(home)
-            if (
-                agent.detected
-                and not agent.excluded
-                and (agent.mode != "native" or os.path.isdir(agent.path))
-            ):
+            if agent.detected and not agent.excluded:
                 interests.folder(agent.path, "skills" if agent.mode == "copy" else "")
         for source in self.config.sources.values():
             if source.folder:

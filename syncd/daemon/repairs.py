@@ -1,8 +1,9 @@
 """Not fighting for ever with a program that undoes each repair."""
 
 import math
+import os
 import time
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from syncd.base.problems import Problem
 from syncd.base.text import some
@@ -11,7 +12,7 @@ from syncd.store.history import Change
 MOST_REPAIRS = 20
 WINDOW_SECONDS = 600
 _LONGEST_PAUSE = 300
-_REPAIRS = ("link", "unlink", "install", "repair", "move")
+_REPAIRS = ("link", "unlink", "install", "repair", "move", "uncopy", "adopt")
 
 
 class Repairs:
@@ -19,10 +20,19 @@ class Repairs:
 
     def __init__(self) -> None:
         self._times: dict[str, list[float]] = {}
+        self._copies: set[str] = set()
+        self._lost_copies: set[str] = set()
 
-    def record(self, changes: Iterable[Change]) -> None:
+    def before_pass(self) -> None:
+        """Copying is a repair only where the copy was gone. Otherwise it follows an edit."""
+        self._lost_copies = {path for path in self._copies if not os.path.lexists(path)}
+
+    def record(self, changes: Collection[Change]) -> None:
         now = time.monotonic()
-        for path in {change.path for change in changes if change.action in _REPAIRS}:
+        copied = {change.path for change in changes if change.action == "copy"}
+        self._copies |= copied
+        repaired = {change.path for change in changes if change.action in _REPAIRS}
+        for path in repaired | (copied & self._lost_copies):
             self._times.setdefault(path, []).append(now)
         self._times = {
             path: recent

@@ -45,7 +45,8 @@ class Systemd:
                 os.unlink(wanted)
             os.unlink(self.path)
             return
-        ask(*_SYSTEMCTL, "stop", UNIT)  # Fails for a unit that systemd never loaded.
+        stop = demand if self.is_active() else ask  # Stopping fails for a unit that was never loaded.
+        stop(*_SYSTEMCTL, "stop", UNIT)
         ask(*_SYSTEMCTL, "disable", UNIT)
         if os.path.lexists(self.path):  # `disable` removes it if it is a link.
             os.unlink(self.path)

@@ -89,6 +89,26 @@ def test_a_new_skill_in_a_local_folder_is_linked(home, start, tmp_path):
     eventually((home.claude / "second/SKILL.md").exists)
 
 
+def test_with_adopt_a_new_skill_in_an_agents_folder_moves_to_the_store(home, start):
+    home.configure("adopt = true\n")
+    home.add_agents(".codex")
+    start()
+    write(home.path / ".codex/skills/notes/SKILL.md", skill_md("notes"))
+    eventually((home.claude / "notes/SKILL.md").exists)
+    assert home.installed() == ["notes"]
+
+
+def test_an_edit_in_the_store_reaches_an_agents_copy_after_an_update_too(home, team, start):
+    home.configure(f'[agents]\ncopy = ["claude-code"]\n{team.table()}')
+    daemon, copy = start(), home.claude / "pdf/SKILL.md"
+    eventually(copy.exists)
+    team.commit(skills("pdf", body="Updated.\n"))
+    daemon.reload()
+    eventually(lambda: "Updated." in copy.read_text())
+    write(home.store / "pdf/SKILL.md", skill_md("pdf", "Edited.\n"))
+    eventually(lambda: "Edited." in copy.read_text())
+
+
 def test_nothing_waits_for_a_stalled_fetch(home, team, start):
     with silent_host() as (server, url):
         home.configure(f'timeout = "1h"\n[sources.slow]\nurl = "{url}"\n{team.table()}')
