@@ -4,11 +4,13 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from syncd.base.files import replace_file
 from syncd.base.problems import UsageError, did_you_mean
 from syncd.base.text import some
 from syncd.config.address import parse_address
-from syncd.config.edit import Edit, edited_text
+from syncd.config.edit import Edit, edited_text, remove_source
 from syncd.config.load import load_config
 from syncd.config.model import Config, Source
 from syncd.config.places import Places
@@ -19,7 +21,7 @@ from syncd.reconcile.observe import check_config_is_followed
 from syncd.reconcile.passes import reconcile
 from syncd.reconcile.report import Report
 from syncd.reconcile.site import home_site, store_lock
-from syncd.store.ledger import read_ledger
+from syncd.store.ledger import read_ledger, write_ledger
 
 
 class Settings:
@@ -29,6 +31,7 @@ class Settings:
         self.places = places
         self.project = project
         self.path = project.config_path if project else places.config
+        self.work = project.work if project else places.work
 
     def load(self, text: str | None = None) -> Config:
         if self.project:
@@ -45,17 +48,44 @@ class Settings:
         text = edited_text(self.path, edit)
         config = self.load(text)
         if text != read_text(self.path):
+            if self.load().is_blank:
+                self._strand_sources()
             # A person's URLs may hold credentials. A project's may not.
             replace_file(self.path, text.encode(), mode=0o666 if self.project else 0o600)
         return config
 
     def change(self, decide: Callable[[Config], Edit]) -> Report:
         """`decide` sees the config as it is under the lock, so two commands at once lose no edit."""
-        with store_lock(self.project.work if self.project else self.places.work):
+        with store_lock(self.work):
             config = self.write(decide(self.load()))
             if not self.project:
                 return reconcile(home_site(self.places, config))
         return sync_project(self.project, "complete")
+
+    def forget_stranded(self, name: str) -> Report | None:
+        """Remove the skills of a source that only the ledger still knows. None if there is no such source."""
+        record = read_ledger(self.work).sources.get(name)
+        if record is None or name in self.load().sources:
+            return None
+
+        def decide(config: Config) -> Edit:
+            self.write(lambda document: document.setdefault("sources", {}))
+            ledger = read_ledger(self.work)
+            write_ledger(
+                self.work, replace(ledger, sources=ledger.sources | {name: replace(record, stranded=False)})
+            )
+            return remove_source(name)
+
+        return self.change(decide)
+
+    def _strand_sources(self) -> None:
+        """A lost config removes nothing, and the first command that writes a new one must not either."""
+        ledger = read_ledger(self.work)
+        records = {
+            name: replace(one, stranded=one.scope != "managed") for name, one in ledger.sources.items()
+        }
+        if records != ledger.sources:
+            write_ledger(self.work, replace(ledger, sources=records))
 
 
 def find_source(config: Config, word: str) -> Source:

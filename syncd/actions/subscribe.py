@@ -65,6 +65,8 @@ def unsubscribe(places: Places, word: str, *, project: bool = False) -> Report:
     here = current_project(places)
     if here and word not in settings.load().sources and word in here.load().sources:
         settings = Settings(places, here)
+    if report := settings.forget_stranded(word):
+        return report
     source = own_source(places, settings.load(), word)
     report = settings.change(lambda _: remove_source(source.table))
     still_used = {other.repository for other in settings.load().sources.values()}
@@ -140,6 +142,8 @@ def _edit(config: Config, request: Request, location: Location) -> tuple[str, Ed
             "include", None
         )  # It takes every skill already, and asking for one must not remove the rest.
         values.pop("plugins", None)
+    elif request == Request(request.source, request.name, project=request.project):
+        values |= {"include": None, "plugins": None}  # Asking for the whole repository.
     if known:
         return known.name, set_source(known.table, values)
     numbered = (f"{location.names[0]}-{number}" for number in count(2))

@@ -18,7 +18,7 @@ from syncd.skills.files import SKILL_MD
 from syncd.sources.discovery import discover
 from syncd.sources.examine import examine
 from syncd.sources.offers import Offer
-from syncd.sources.survey import _outlines
+from syncd.sources.survey import outlines
 
 
 def check_repository(folder: str) -> tuple[int, list[Problem]]:
@@ -26,7 +26,7 @@ def check_repository(folder: str) -> tuple[int, list[Problem]]:
     tree, within = working_tree(folder)
     source = Source("", "team", folder=tree.root, selection=Selection(path=within))
     found = discover(tree, source.selection, os.path.basename(tree.root), {})
-    offers = examine(tree, _outlines(found, source), {}, verbatim=False)
+    offers = examine(tree, outlines(found, source), {}, verbatim=False)
     problems = [
         replace(one, remedy="Correct the JSON.", level="error") if one.code == "bad-manifest" else one
         for one in found.problems

@@ -5,11 +5,10 @@ from msgspec import Struct
 from syncd.base.problems import Problem
 from syncd.config.model import Source
 from syncd.config.places import Places
-from syncd.insight.inventory import surveys_here
+from syncd.insight.inventory import surveys_here, unapplied
 from syncd.reconcile.passes import Survey
 from syncd.service.presence import DaemonState, running_daemon
 from syncd.sources.health import health_of
-from syncd.store.history import noteworthy
 
 
 class SourceStatus(Struct, frozen=True):
@@ -46,12 +45,7 @@ def status(places: Places) -> Status:
         for source in seen.site.config.sources.values():
             sources.append(_of_source(seen, source, daemon))
             problems += filter(None, [health_of(places.state, source).error])
-        problems += seen.problems
-        if pending := noteworthy(seen.pending):
-            first = pending[0]
-            more = f" and {len(pending) - 1:,} more" if len(pending) > 1 else ""
-            message = f"Not yet applied: {first.action} {first.skill}{more}."
-            problems.append(Problem("pending", message, "Run `syncd sync`."))
+        problems += seen.problems + unapplied(seen)
     skills = sum(seen.live for seen in surveys)
     agents = [agent.row.name for agent in surveys[0].site.agents if not agent.excluded]
     return Status(daemon, sources, skills, agents, list(dict.fromkeys(problems)))

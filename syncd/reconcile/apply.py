@@ -2,6 +2,7 @@
 
 import errno
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 
 from syncd.base.files import entries, flush
@@ -35,14 +36,15 @@ class Applier:
         self.failed: set[str] = set()
         self.raced = False
 
-    def link_local_sources(self) -> None:
+    def link_local_sources(self, known: Iterable[str]) -> None:
+        """The links of `known` sources stay, even if the config has lost them."""
         area = self._site.area
         wanted = {name: source.folder for name, source in self._site.config.sources.items() if source.folder}
         found = {entry.name: os.readlink(entry) for entry in entries(area.folders) if entry.is_symlink()}
         for name, folder in wanted.items():
             if found.get(name) != folder:
                 _point(area, f"{area.folders}/{name}", folder)
-        for name in found.keys() - wanted.keys() if not self._site.config.is_blank else ():
+        for name in found.keys() - wanted.keys() - set(known):
             os.unlink(f"{area.folders}/{name}")
 
     def folders(self, area: Area, steps: list[Step]) -> None:

@@ -36,10 +36,11 @@ def standing(site: Site, found: Found, store: StorePlan, shelves: list[ShelfPlan
     yield from _visibility(site, store, shelves)
     kept = {one.source.name for one in store.candidates if one.source} - site.config.sources.keys()
     if kept:
-        message = (
-            f"{site.config.path} is missing or empty, so the skills of {some(sorted(kept))} stay as they are."
+        lack = "is missing or empty" if site.config.is_blank else "was lost and begun anew"
+        message = f"{site.config.path} {lack}, so the skills of {some(sorted(kept))} stay without updates."
+        yield Problem(
+            "no-config", message, "Restore the file, subscribe again, or run `syncd unsubscribe NAME`."
         )
-        yield Problem("no-config", message, "Restore the file. To remove them, put just `[sources]` in it.")
 
 
 def passing(site: Site, found: Found, store: StorePlan) -> Iterator[Problem]:
@@ -158,8 +159,9 @@ def _visibility(site: Site, store: StorePlan, shelves: list[ShelfPlan]) -> Itera
                 misses.setdefault(agent.id, []).append(candidate.name)
     for agent in site.agents:
         if names := leaks.get(agent.id):
-            shared = [folder for folder in agent.reads if folder == site.area.live or folder != agent.folder]
-            message = f"{agent.row.name} still sees {some(names)}: it reads {some(shared or agent.reads, 2)}."
+            folders = [plan.shelf.path for plan in shelves if plan.serves.intersection(names)]
+            shared = [folder for folder in agent.reads if folder in folders] or [site.area.live]
+            message = f"{agent.row.name} still sees {some(names)}: it reads {some(shared)}."
             remedy = (
                 "Switch it off in that agent's own settings, or limit the agents that share the folder too."
             )

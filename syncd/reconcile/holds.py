@@ -58,6 +58,7 @@ def next_ledger(site: Site, found: Found, candidates: list[Candidate], leaving: 
             agents=source.agents,
             settings=_settings(source),
             approved_removals=approved,
+            stranded=False,
         )
     config = found.ledger.config if site.config.is_blank or site.project else site.config.path
     return replace(found.ledger, config=config, sources=records)

@@ -109,7 +109,7 @@ def _settle_unmatched(
                 pairing.leaving.append(folder)
     elif source:
         pairing.candidates.extend(Candidate(folder.name, source, folder=folder) for folder in folders)
-    elif config.is_blank and record.scope != "managed":
+    elif record.stranded or (config.is_blank and record.scope != "managed"):
         # A missing or empty config may be an accident, so everything stays where it is.
         source = Source(name, record.scope, agents=record.agents)
         pairing.candidates.extend(

@@ -139,7 +139,7 @@ def _apply(seen: Survey, orders: Orders, scanner: Scanner, report: Report) -> bo
         # Consent is on disk before anything that rests on it.
         if interim != seen.found.ledger:
             write_ledger(site.area.work, interim)
-        applier.link_local_sources()
+        applier.link_local_sources(seen.ledger.sources)
     except OSError as error:
         report.problems.append(disk_problem(error, "write to the work area"))
         applier.failed.update(step.change.skill for step in steps)

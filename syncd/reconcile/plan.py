@@ -42,7 +42,13 @@ def plan_store(site: Site, resolved: list[Candidate], pairing: Pairing, reset: C
         folder, source = candidate.folder, candidate.source
         to = live_path(site, candidate)
         change = Change(
-            "", candidate.name, source.name if source else "", candidate.commit, "", to, site.project
+            "",
+            candidate.name,
+            source.name if source and source.table else "",
+            candidate.commit,
+            "",
+            to,
+            site.project,
         )
         if not candidate.is_live:
             if folder and not folder.path.startswith(site.area.parked):

@@ -48,7 +48,7 @@ def _decide(site: Site, name: str, ranked: list[Candidate]) -> list[Candidate]:
             winner is None or (not winner.source and _is_in_store(candidate, site))
         ):
             outcome = _own(site, name, candidate)
-        elif (name in site.config.disabled and candidate.scope != "managed") or candidate.stays_parked:
+        elif _is_switched_off(site, name, candidate):
             outcome = replace(candidate, state="disabled", reason="it is switched off")
         elif winner:
             outcome = replace(
@@ -59,6 +59,12 @@ def _decide(site: Site, name: str, ranked: list[Candidate]) -> list[Candidate]:
         winner = winner or (outcome if outcome.is_live else None)
         decided.append(outcome)
     return decided
+
+
+def _is_switched_off(site: Site, name: str, candidate: Candidate) -> bool:
+    if candidate.source is None or candidate.scope == "managed":
+        return False
+    return name in site.config.disabled or candidate.stays_parked
 
 
 def _own(site: Site, name: str, candidate: Candidate) -> Candidate:

@@ -25,7 +25,7 @@ def of_commit(
     tree = Commit(mirror.path, commit, fetch)
     found = discover(tree, source.selection, source.address.name, earlier.heads if earlier else {})
     known = {offer.key: offer for offer in earlier.offers if offer.key} if earlier else {}
-    offers = examine(tree, _outlines(found, source), known, verbatim=source.selection.verbatim)
+    offers = examine(tree, outlines(found, source), known, verbatim=source.selection.verbatim)
     problems = found.problems
     if submodules := [
         path for path in tree.under(source.selection.path) if tree.files[path].mode == SUBMODULE
@@ -40,10 +40,10 @@ def of_folder(source: Source, store: str, earlier: Catalog | None) -> Catalog:
     found = discover(
         tree, source.selection, os.path.basename(source.folder), earlier.heads if earlier else {}
     )
-    return Catalog("", _outlines(found, source), _passed_over(found), found.problems, found.heads)
+    return Catalog("", outlines(found, source), _passed_over(found), found.problems, found.heads)
 
 
-def _outlines(found: Discovery, source: Source) -> list[Offer]:
+def outlines(found: Discovery, source: Source) -> list[Offer]:
     offers = []
     for skill in found.skills:
         name, path, fault = source.selection.name_for(skill.name, skill.path), skill.path, skill.head.fault

@@ -21,6 +21,7 @@ class SourceRecord(Struct, frozen=True, omit_defaults=True):
     past: tuple[str, ...] = ()  # Earlier commits with other skills, oldest first.
     accepted: Powers = {}
     accepted_before: Powers = {}  # Still good for a rollback.
+    stranded: bool = False  # Its config was lost. It stays until it is subscribed or unsubscribed by name.
     held_removals: frozenset[str] = frozenset()
     approved_removals: frozenset[str] = frozenset()
 
