@@ -1,0 +1,79 @@
+import pytest
+
+from tests.support.home import codes, write
+from tests.support.repo import skill_md, skills
+
+
+@pytest.fixture
+def repo(make_repo):
+    return make_repo("team", skills("a", "b", "c"))
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "code"),
+    [
+        (["--ref", "nope"], 1, "no-ref"),
+        (["--path", "nope"], 1, "no-skills"),
+        (["--skill", "a", "--skill", "nope"], 1, "no-such-skill"),
+        (["--skill", "z*"], 1, "no-skills"),
+        (["--agent", "nope"], 2, "config"),
+        (["--name", "no/slashes"], 2, "config"),
+        (["--project"], 2, "no-project"),
+    ],
+)
+def test_a_failure_leaves_the_config_as_it_was(home, repo, options, status, code):
+    home.configure("# Mine.\nnotify = false\n")
+    assert codes(home.json("subscribe", repo.url, *options, status=status)) == [code]
+    assert home.config.read_text() == "# Mine.\nnotify = false\n"
+    assert home.installed() == []
+
+
+def test_subscribing_again_adds_to_the_source(home, repo):
+    home.run("subscribe", repo.url, "--skill", "a")
+    home.run("subscribe", f"{repo.url}/", "--skill", "b")
+    assert home.installed() == ["a", "b"]
+    home.run("subscribe", repo.url)
+    assert home.installed() == ["a", "b", "c"]
+    assert home.json("subscribe", repo.url, "--skill", "a")["changes"] == []
+    assert home.config.read_text().count("[sources.") == 1
+
+
+def test_a_name_is_never_taken_over(home, repo, make_repo):
+    other = make_repo("acme/team", skills("d"))
+    home.run("subscribe", repo.url)
+    assert codes(home.json("subscribe", other.url, "--name", "team", status=2)) == ["name-taken"]
+    assert home.json("subscribe", other.url)["source"] == "acme-team"
+
+
+def test_a_linked_config_keeps_its_link_and_comments(home, repo):
+    real = home.path / "dotfiles/syncd.toml"
+    write(real, "# Mine.\ninterval = 300 # Often.\n")
+    home.config.parent.mkdir(parents=True)
+    home.config.symlink_to(real)
+    home.run("subscribe", repo.url)
+    home.run("unsubscribe", repo.url)
+    assert home.config.is_symlink()
+    assert real.read_text().strip() == "# Mine.\ninterval = 300 # Often."
+
+
+def test_list_installs_nothing(home, repo):
+    repo.commit({"skills/a/SKILL.md": skill_md("a", header="allowed-tools: Read\n")})
+    listed = home.json("subscribe", repo.url, "--list")["skills"]
+    assert [(skill["name"], skill["powers"]) for skill in listed] == [
+        ("a", ["allowed-tools: Read"]),
+        ("b", []),
+        ("c", []),
+    ]
+    assert not home.config.exists()
+    assert not home.store.parent.exists()
+
+
+def test_leaving_keeps_only_the_persons_skills(home, repo):
+    write(home.store / "mine/SKILL.md", skill_md("mine"))
+    home.run("subscribe", repo.url)
+    home.run("disable", "a")
+    assert "Did you mean `team`?" in home.run("unsubscribe", "teem", status=2).stderr
+    home.run("unsubscribe", "team")
+    assert [path.parent.name for path in home.path.rglob("SKILL.md")] == ["mine"]
+    assert [path.name for path in home.claude.iterdir()] == ["mine"]
+    assert not list(home.cache.rglob("*.pack"))

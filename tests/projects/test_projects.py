@@ -1,0 +1,139 @@
+import os
+import tomllib
+
+import pytest
+
+from tests.support.home import Home, codes, snapshot, write
+from tests.support.repo import Link, Repo, skill_md, skills
+
+
+@pytest.fixture
+def team(make_repo):
+    return make_repo("team", skills("a", "b", body="One.\n"))
+
+
+@pytest.fixture
+def app(home, team, make_repo):
+    app = make_repo("app", {"src/main.py": ""})
+    home.run("subscribe", team.url, "--project", cwd=app.path / "src")
+    return app
+
+
+def share(app):
+    app.git("add", "--all")
+    app.git("commit", "--quiet", "--message=Add skills")
+
+
+def locked(folder):
+    return tomllib.loads((folder / "syncd.lock").read_text())["sources"]["team"]["commit"]
+
+
+def read(folder, name="a"):
+    return (folder / ".claude/skills" / name / "SKILL.md").read_text()
+
+
+def test_only_two_files_show_in_git(home, team, app):
+    assert app.git("status", "--porcelain", "--untracked-files=all") == "?? syncd.lock\n?? syncd.toml"
+    assert (read(app.path), locked(app.path)) == (skill_md("a", "One.\n"), team.head)
+    assert home.installed() == []
+    write(app.path / ".agents/skills/ours/SKILL.md", skill_md("ours"))
+    home.run("sync", cwd=app.path)
+    assert "?? .agents/skills/ours/SKILL.md\n?? syncd.lock" in app.git(
+        "status", "--porcelain", "--untracked-files=all"
+    )
+
+
+def test_a_clone_a_worktree_and_ci_get_the_locked_bytes(home, team, app, tmp_path):
+    share(app)
+    team.commit(skills("a", body="Two.\n"))
+    app.git("clone", "--quiet", ".", str(tmp_path / "clone"))
+    app.git("worktree", "add", "--quiet", str(tmp_path / "worktree"))
+    Home(tmp_path, "ci").run("sync", "--locked", cwd=tmp_path / "clone")
+    for folder in (app.path, tmp_path / "worktree"):
+        home.run("sync", cwd=folder)
+    for folder in (app.path, tmp_path / "clone", tmp_path / "worktree"):
+        assert (folder / ".agents/skills/a/SKILL.md").read_text() == skill_md("a", "One.\n")
+        assert app.git("-C", str(folder), "status", "--porcelain") == ""
+
+
+def test_update_moves_the_lock_and_a_dry_run_does_not(home, team, app):
+    first, second = team.head, team.commit(skills("a", body="Two.\n"))
+    planned = home.json("sync", "--update", "--dry-run", cwd=app.path)["changes"]
+    assert [change["action"] for change in planned] == ["lock", "update"]
+    assert locked(app.path) == first
+    home.run("sync", "--update", cwd=app.path)
+    assert (read(app.path), locked(app.path)) == (skill_md("a", "Two.\n"), second)
+
+
+def test_locked_fails_rather_than_change_the_lock(home, team, app):
+    team.git("branch", "other")
+    write(app.path / "syncd.toml", team.table(more='ref = "other"'))
+    before = snapshot(app.path)
+    assert codes(home.json("sync", "--locked", cwd=app.path, status=2)) == ["lock-outdated"]
+    assert snapshot(app.path) == before
+    assert codes(home.json("sync", "--offline", cwd=app.path)) == ["not-locked"]
+    home.run("sync", cwd=app.path)
+    home.run("sync", "--locked", cwd=app.path)
+
+
+def test_committed_skills_are_left_alone_and_reach_every_agent(home, team, make_repo):
+    files = {
+        ".agents/skills/a/SKILL.md": skill_md("a", "Ours.\n"),
+        ".claude/skills/c/SKILL.md": skill_md("c"),
+    }
+    app = make_repo("app", files | {"syncd.toml": team.table()})
+    home.run("sync", cwd=app.path)
+    assert "Ours." in read(app.path)
+    assert (app.path / ".agents/skills/c").resolve() == app.path / ".claude/skills/c"
+    assert home.json("sync", cwd=app.path)["changes"] == []
+    write(app.path / "syncd.toml", "[sources]\n")
+    os.remove(app.path / ".agents/skills/a/SKILL.md")
+    home.run("sync", cwd=app.path)
+    assert app.git("status", "--porcelain").split() == [
+        "D",
+        ".agents/skills/a/SKILL.md",
+        "M",
+        "syncd.toml",
+        "??",
+        "syncd.lock",
+    ]
+
+
+def test_edits_and_holds_are_settled_in_the_project(home, team, app):
+    write(app.path / ".agents/skills/b/notes.md", "Mine.")
+    team.commit(skills("a", body="!`date`\n"))
+    home.run("sync", "--update", cwd=app.path, status=3)
+    assert home.states(cwd=app.path) == {"a": "held", "b": "edited"}
+    home.run("approve", "a", cwd=app.path)
+    home.run("unsubscribe", "team", cwd=app.path)
+    home.run("restore", "b", cwd=app.path)
+    assert os.listdir(app.path / ".agents/skills") == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({"syncd.toml": '[sources.x]\nurl = "a/b"\ntrust = true'}, "cannot set `sources.x.trust`"),
+        ({"syncd.toml": '[agents]\ncustom = { x = "~/.ssh" }'}, "cannot set `agents.custom`"),
+        ({"syncd.toml": '[sources.x]\nfolder = "../team"'}, "outside the project"),
+        ({"syncd.toml": '[sources.x]\nurl = "https://me:pw@host.invalid/x"'}, "holds credentials"),
+        ({"syncd.toml": "[sources]", ".agents": Link("../team")}, "outside the project"),
+        ({"syncd.toml": "[sources]", ".agents/skills": Link("../.git/hooks")}, "outside the project"),
+        ({"syncd.toml": "[sources]", "syncd.lock": Link("../../home/.bashrc")}, "leaves the project"),
+        ({"syncd.toml": "[sources]", "syncd.lock": "<<<<<<< HEAD\n"}, "Restore it from git"),
+    ],
+)
+def test_a_project_cannot_reach_outside_itself(home, team, make_repo, files, cause):
+    assert cause in home.run("sync", cwd=make_repo("app", files).path, status=2).stderr
+
+
+def test_an_agent_folder_that_leaves_the_project_is_not_served(home, team, make_repo, tmp_path):
+    (tmp_path / "outside").mkdir()
+    app = make_repo("app", {"syncd.toml": team.table(), ".claude": Link(str(tmp_path / "outside"))})
+    home.run("sync", cwd=app.path)
+    assert os.listdir(tmp_path / "outside") == []
+
+
+def test_a_dotfiles_repository_at_home_is_no_project(home, team):
+    Repo(home.path)
+    assert codes(home.json("subscribe", team.url, "--project", status=2)) == ["no-project"]

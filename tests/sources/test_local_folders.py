@@ -1,0 +1,60 @@
+import shutil
+
+import pytest
+
+from tests.support.home import codes, snapshot, write
+from tests.support.repo import skill_md, skills, write_files
+
+
+@pytest.fixture
+def folder(home):
+    write_files(
+        home.path / "src/mine", {"a/SKILL.md": "No frontmatter.\n", "group/b/SKILL.md": skill_md("b")}
+    )
+    return home.path / "src/mine"
+
+
+def test_a_folder_is_linked_live_and_never_written_to(home, folder):
+    before = snapshot(folder)
+    home.run("subscribe", "src/mine")
+    assert 'folder = "~/src/mine"' in home.config.read_text()
+    assert (home.claude / "a").resolve() == folder / "a"
+    assert home.read("a") == "No frontmatter.\n"
+    assert home.json("sync")["changes"] == []
+    home.run("unsubscribe", "mine")
+    assert home.installed() == list(home.claude.iterdir()) == []
+    assert snapshot(folder) == before
+
+
+def test_skills_that_come_and_go_are_followed(home, folder):
+    home.run("subscribe", folder)
+    shutil.rmtree(folder / "a")
+    (folder / "group").rename(folder / "moved")
+    write(folder / "c/SKILL.md", skill_md("c"))
+    home.run("sync")
+    assert home.installed() == ["b", "c"]
+    assert home.read("b") == skill_md("b")
+
+
+def test_a_missing_folder_removes_nothing(home, folder):
+    home.run("subscribe", folder)
+    folder.rename(folder.with_name("unmounted"))
+    assert codes(home.json("sync", status=1)) == ["no-folder"]
+    assert home.installed() == ["a", "b"]
+
+
+def test_a_personal_folder_shadows_a_team_skill_and_gives_it_back(home, folder, make_repo):
+    home.run("subscribe", make_repo("team", skills("a")).url)
+    home.run("subscribe", folder, "--scope", "personal")
+    assert (home.store / "a").is_symlink()
+    home.run("disable", "b")
+    home.run("enable", "b")
+    assert home.read("b") == skill_md("b")
+    home.run("unsubscribe", "mine")
+    assert home.read("a") == skill_md("a")
+
+
+def test_a_bare_repository_is_a_git_source(home, make_repo):
+    make_repo("team", skills("a")).git("clone", "--quiet", "--bare", ".", str(home.path / "bare"))
+    home.run("subscribe", "./bare")
+    assert not (home.store / "a").is_symlink()
