@@ -16,6 +16,7 @@ from syncd.projects.manifest import MANIFEST, load_manifest, own_file
 from syncd.reconcile.site import Site, home_site
 from syncd.skills.files import SKILL_MD
 from syncd.store.area import Area
+from syncd.store.swap import same_mount
 
 _STORE = ".agents/skills"
 NO_COMMIT = "0" * 40  # For a source that is not locked yet: its skills stay as they are.
@@ -38,7 +39,7 @@ class Project:
     @property
     def work(self) -> str:
         """In git's own folder, where no commit can plant anything, unless a rename cannot reach that."""
-        if os.stat(self.checkout.git_dir).st_dev == os.stat(self.root).st_dev:
+        if same_mount(self.checkout.git_dir, self.root):
             return f"{self.checkout.git_dir}/syncd"
         return self._inside(".agents/.syncd")
 

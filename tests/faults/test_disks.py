@@ -165,6 +165,14 @@ def test_a_store_that_is_a_mount_point_is_refused_and_left_alone(home, make_repo
     assert disk.parked(home) == []
 
 
+@with_own_mounts
+def test_a_project_whose_git_folder_is_another_mount(home, make_repo):
+    project = make_repo("project", {"syncd.toml": make_repo("team", skills("a")).table()})
+    mounts.bind(project.path / ".git")
+    home.run("sync", cwd=project.path)
+    assert (project.path / ".agents/skills/a/SKILL.md").exists()
+
+
 def bake_into_an_image(home):
     """As in a container: overlayfs cannot rename a folder that comes from a lower layer."""
     layers, agents = home.path.parent / "layers", home.path / ".agents"
