@@ -18,6 +18,7 @@ from tests.support.repo import Repo, skill_md
 SOURCES = st.sampled_from(["one", "two"])
 NAMES = st.sampled_from(["a", "b"])
 PLACES = st.sampled_from(["store", "store", "copies"])
+EDITS = st.sampled_from(["at the end", "by upstream's line", "new file"])
 NOTE = re.compile(rb"<note \d+>")
 
 
@@ -67,6 +68,8 @@ class Machine(RuleBasedStateMachine):
             self._push(source, name)
         self._configure()
         self.sync()
+        self.edit("store", "a", "at the end")
+        self.edit("copies", "b", "new file")
 
     def teardown(self):
         try:
@@ -86,13 +89,26 @@ class Machine(RuleBasedStateMachine):
         if with_power and source in self.order and source not in self.new_sources:
             self.unaccepted[number] = source
 
+    @rule(place=PLACES, name=NAMES, how=EDITS)
+    def update_an_edited_skill(self, place, name, how):
+        """Chance alone seldom lines these up."""
+        self.edit(place, name, how)
+        for source in self.repos:
+            self.push(source, name, force=False, with_power=False)
+        self.sync()
+
+    @rule(source=SOURCES, name=NAMES)
+    def gain_a_power(self, source, name):
+        self.push(source, name, force=False, with_power=True)
+        self.sync()
+
     @rule(source=SOURCES, name=NAMES)
     def remove_upstream(self, source, name):
         self.repos[source].commit({f"skills/{name}": None})
         self.newest.pop((source, name), None)
         self.calm = False
 
-    @rule(place=PLACES, name=NAMES, how=st.sampled_from(["at the end", "by upstream's line", "new file"]))
+    @rule(place=PLACES, name=NAMES, how=EDITS)
     def edit(self, place, name, how):
         folder = disk.places(self.home)[place] / name
         if not (folder / ".syncd.json").exists():
@@ -220,8 +236,8 @@ class Machine(RuleBasedStateMachine):
 
 def test_any_sequence_keeps_the_guarantees(tmp_path):
     chosen = settings(
-        max_examples=settings().max_examples // 20,
-        stateful_step_count=30,
+        max_examples=settings().max_examples // 10,
+        stateful_step_count=20,
         suppress_health_check=list(HealthCheck),
     )
     run_state_machine_as_test(lambda: Machine(tmp_path), settings=chosen)
