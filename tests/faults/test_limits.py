@@ -5,6 +5,7 @@ import resource
 import pytest
 
 from syncd.skills import limits
+from tests.docs.pages import table
 from tests.faults.driver import run
 from tests.support.repo import Link, skill_md, skills
 
@@ -126,3 +127,11 @@ def test_a_source_past_a_limit_is_refused_and_the_others_install(home, make_repo
     home.configure(repo.table() + make_repo("team", skills("other")).table())
     assert run(home, "sync", faults=[capped], status=[1]).codes == ["too-large"]
     assert home.installed() == ["other"]
+
+
+def test_the_docs_state_every_limit():
+    stated = [
+        int(most.replace(",", "").replace(" MB", "000000"))
+        for _, most, _ in table("guarantees.md", "Size limits")
+    ]
+    assert stated == [value for name, value in vars(limits).items() if name.isupper() and name != "MB"]
