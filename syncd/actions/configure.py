@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -14,7 +15,7 @@ from syncd.config.edit import Edit, edited_text, remove_source
 from syncd.config.load import load_config
 from syncd.config.model import Config, Source
 from syncd.config.places import Places
-from syncd.config.reading import read_text
+from syncd.config.reading import parse_toml, read_table, read_text
 from syncd.projects.project import Project
 from syncd.projects.sync import sync_project
 from syncd.reconcile.observe import check_config_is_followed
@@ -33,20 +34,22 @@ class Settings:
         self.path = project.config_path if project else places.config
         self.work = project.work if project else places.work
 
-    def load(self, text: str | None = None) -> Config:
+    def load(self, table: dict[str, Any] | None = None) -> Config:
         if self.project:
-            return self.project.load(text)
-        config = load_config(self.places, text)
+            return self.project.load(table)
+        config = load_config(self.places, table)
         check_config_is_followed(home_site(self.places, config), read_ledger(self.places.work))
         return config
 
     def after(self, edit: Edit) -> Config:
-        return self.load(edited_text(self.path, edit))
+        table = read_table(self.path)
+        edit(table)
+        return self.load(table)
 
     def write(self, edit: Edit) -> Config:
         """Call with the store's lock held."""
         text = edited_text(self.path, edit)
-        config = self.load(text)
+        config = self.load(parse_toml(text, self.path))
         if text != read_text(self.path):
             if self.load().is_blank:
                 self._strand_sources()

@@ -1,7 +1,5 @@
 """Adding and removing sources."""
 
-from itertools import chain, count
-
 from msgspec import Struct
 
 from syncd.actions.configure import Settings, own_source
@@ -146,10 +144,7 @@ def _edit(config: Config, request: Request, location: Location) -> tuple[str, Ed
         values |= {"include": None, "plugins": None}  # Asking for the whole repository.
     if known:
         return known.name, set_source(known.table, values)
-    numbered = (f"{location.names[0]}-{number}" for number in count(2))
-    name = request.name or next(
-        name for name in chain(location.names, numbered) if name not in config.sources
-    )
+    name = request.name or location.free_name(config.sources)
     return name, set_source(name, values)
 
 

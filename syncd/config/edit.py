@@ -3,13 +3,14 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from syncd.config.layout import rewritten
 from syncd.config.reading import parse_toml, read_text
 
 Edit = Callable[[Any], None]  # Changes the file's content, given as nested dicts and lists.
 
 
 def edited_text(path: str, edit: Edit) -> str:
+    from syncd.config.layout import rewritten  # It brings in tomlkit.
+
     text = read_text(path)
     old, new = parse_toml(text, path), parse_toml(text, path)
     edit(new)

@@ -4,6 +4,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterable
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -24,19 +25,19 @@ from syncd.config.model import (
     SourceTable,
 )
 from syncd.config.places import Places
-from syncd.config.reading import config_error, convert, parse_toml, read_text
+from syncd.config.reading import config_error, convert, read_table
 from syncd.skills.naming import skill_name
 
 SOURCE_NAME = re.compile(r"\w[\w.-]{0,63}")
 _REF = re.compile(r"(?![-+/])(?!.*\.\.)[^\x00-\x20\x7f~^:?*\[\\]{1,255}")
 
 
-def load_config(places: Places, text: str | None = None) -> Config:
-    """The config in force, or the one that would be if the person's file held `text`."""
-    table = parse_toml(read_text(places.config) if text is None else text, places.config)
+def load_config(places: Places, table: dict[str, Any] | None = None) -> Config:
+    """The config in force, or the one that would be if the person's file held `table`."""
+    table = read_table(places.config) if table is None else table
     own = convert(table, ConfigFile, places.config)
     path = places.managed_config
-    managed = convert(parse_toml(read_text(path), path), ConfigFile, path)
+    managed = convert(read_table(path), ConfigFile, path)
 
     custom = [*managed.agents.custom, *own.agents.custom]
     policy = Checker(path, custom, managed=True).config(managed, DEFAULT_INTERVAL)

@@ -38,6 +38,10 @@ def read_text(path: str) -> str:
         raise config_error(path, f"line {line} is not UTF-8", "Save the file as UTF-8.") from None
 
 
+def read_table(path: str) -> dict[str, Any]:
+    return parse_toml(read_text(path), path)
+
+
 def parse_toml(text: str, path: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text.removeprefix("\ufeff"))

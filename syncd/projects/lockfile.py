@@ -8,7 +8,7 @@ from msgspec import Struct
 from syncd.base.files import replace_file
 from syncd.base.problems import UsageError
 from syncd.config.model import Config, Source
-from syncd.config.reading import config_error, parse_toml, read_text
+from syncd.config.reading import config_error, read_table
 from syncd.sources.mirror import FULL_COMMIT
 
 LOCK = "syncd.lock"
@@ -30,7 +30,7 @@ def locked_at(source: Source, commit: str) -> Locked:
 
 def read_lock(path: str) -> dict[str, Locked]:
     try:
-        table = parse_toml(read_text(path), path)
+        table = read_table(path)
         entries = msgspec.convert(table.get("sources", {}), dict[str, Locked])
     except UsageError as error:
         raise UsageError("config", error.problem.message, _REMEDY) from None

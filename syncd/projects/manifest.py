@@ -1,10 +1,12 @@
 """syncd.toml: a config that anyone with commit rights may write, and so one that may do less."""
 
+from typing import Any
+
 from msgspec.structs import replace
 
 from syncd.config.load import Checker
 from syncd.config.model import DEFAULT_INTERVAL, Config, ConfigFile
-from syncd.config.reading import config_error, convert, parse_toml, read_text
+from syncd.config.reading import config_error, convert, read_table
 from syncd.projects.checkout import Checkout
 
 MANIFEST = "syncd.toml"
@@ -17,10 +19,10 @@ def own_file(checkout: Checkout, name: str) -> str:
     return path
 
 
-def load_manifest(checkout: Checkout, personal: Config, text: str | None = None) -> Config:
+def load_manifest(checkout: Checkout, personal: Config, table: dict[str, Any] | None = None) -> Config:
     """The project's config. The person's says only how their agents are served, and how long to wait."""
     path = own_file(checkout, MANIFEST)
-    table = parse_toml(read_text(path) if text is None else text, path)
+    table = read_table(path) if table is None else table
     file = convert(table, ConfigFile, path)
     forbidden: list[str] = [key for key in ("interval", "timeout", "adopt", "notify") if key in table]
     forbidden += ["agents.custom"] if file.agents.custom else []

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -43,8 +44,8 @@ class Project:
             return f"{self.checkout.git_dir}/syncd"
         return self._inside(".agents/.syncd")
 
-    def load(self, text: str | None = None) -> Config:
-        return load_manifest(self.checkout, load_config(self.places), text)
+    def load(self, table: dict[str, Any] | None = None) -> Config:
+        return load_manifest(self.checkout, load_config(self.places), table)
 
     def site(self, lock: Mapping[str, Locked] | None = None, *, unattended: bool = False) -> Site:
         config, area = self.load(), Area(self._inside(_STORE), self.work)

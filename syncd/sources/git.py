@@ -6,7 +6,7 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import TYPE_CHECKING
@@ -37,6 +37,7 @@ _STDERR_KEPT = 16_000
 
 Process = subprocess.Popen[bytes]
 _running: set[Process] = set()
+_starting = threading.RLock()  # So that a stop misses no git that another thread has just started.
 _stopped = threading.Event()
 
 
@@ -49,9 +50,12 @@ def run(
     patience: float | None = None,
     most: int | None = None,
     ok: Collection[int] = (0,),
+    meanwhile: Callable[[], None] | None = None,
 ) -> bytes:
     """Git's output. `patience` is how many seconds it may stay silent, and `most` limits the output."""
     with started(where, *arguments, settings=settings, env=env) as process:
+        if meanwhile:
+            meanwhile()
         output, errors = _converse(process, stdin, patience, most)
         if process.wait() not in ok:
             raise GitError(errors.decode(errors="replace"), process.returncode)
@@ -65,18 +69,19 @@ def started(
     """Start git on `where`: a bare repository's "x.git", a work tree's "x/", or "" for no repository."""
     place = [f"--git-dir={where}"] if where.endswith(".git") else ["-C", where or "/"]
     options = [word for setting in (*_SETTINGS, *settings) for word in ("-c", setting)]
-    handle = _git().execute(
-        ["git", *place, *options, *arguments],
-        as_process=True,
-        istream=subprocess.PIPE,
-        env=_NO_PROMPTS | dict(env or {}),
-        start_new_session=True,  # No terminal to prompt on, and one group to end.
-    )
-    process = handle.proc
-    assert process
-    _running.add(process)
-    try:
+    with _starting:
         _check_not_stopped()
+        handle = _git().execute(
+            ["git", *place, *options, *arguments],
+            as_process=True,
+            istream=subprocess.PIPE,
+            env=_NO_PROMPTS | dict(env or {}),
+            start_new_session=True,  # No terminal to prompt on, and one group to end.
+        )
+        process = handle.proc
+        assert process
+        _running.add(process)
+    try:
         yield process
     finally:
         _end(process)
@@ -88,9 +93,10 @@ def started(
 
 def stop_all() -> None:
     """End every git that this process started, with its helpers, and any that it starts later."""
-    _stopped.set()
-    for process in list(_running):
-        _end(process)
+    with _starting:
+        _stopped.set()
+        for process in list(_running):
+            _end(process)
 
 
 def _check_not_stopped() -> None:

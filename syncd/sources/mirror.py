@@ -50,8 +50,12 @@ class Mirror:
         """Make it ready for a fetch. Call with the lock held."""
         if not os.path.exists(f"{self.path}/HEAD"):
             self.discard()
-            git.run("", "init", "--quiet", "--bare", "--template=", "--object-format=sha1", self.path)
-            os.chmod(self.path, 0o700)
+            # All that gitrepository-layout(5) asks for, without the person's templates or defaults.
+            os.mkdir(self.path, 0o700)
+            for folder in ("objects", "refs"):
+                os.mkdir(f"{self.path}/{folder}")
+            replace_file(f"{self.path}/config", b"[core]\nbare = true\n", durable=False)
+            replace_file(f"{self.path}/HEAD", b"ref: refs/heads/unused\n", durable=False)
         for parent, _, names in os.walk(self.path):
             for name in names:
                 if name.endswith((".lock", ".keep")) or name.startswith("tmp_"):  # From a killed git.

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Collection
 
+from syncd.base import waiting
 from syncd.base.cache import digest
 from syncd.base.problems import SyncdError, did_you_mean
 from syncd.skills import limits
@@ -113,6 +114,7 @@ class Remote:
         raise SyncdError("no-ref", f"`{name}` does not name a commit.", "Name a branch or a tag with `ref`.")
 
     def _fetch(self, *arguments: str, stdin: bytes = b"", settings: tuple[str, ...] = ()) -> None:
+        waiting.will_need("syncd.sources.survey", "ctypes")
         filtered = ["--filter=blob:none"] if self._partial else []
         self._run(*_FETCH, *filtered, *arguments, stdin=stdin, settings=settings)
 
@@ -123,4 +125,5 @@ class Remote:
             stdin=stdin,
             settings=(f"remote.syncd.url={self._url}", *_SETTINGS, *settings, *_PARTIAL * self._partial),
             patience=self._patience,
+            meanwhile=None if stdin else waiting.use_the_time,
         )

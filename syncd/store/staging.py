@@ -40,9 +40,11 @@ def stage(area: Area, builds: Sequence[Build], scanner: Scanner) -> None:
     activity.note(f"Writing {count(len(builds), 'skill')}")
     writer = _Writer(scanner)
     from_git: dict[str, list[tuple[Build, str]]] = {}
+    slot = ""
     for build in builds:
         try:
-            build.path = f"{area.new_slot(area.staging)}/{build.version.receipt.name}"
+            slot = slot or area.new_slot(area.staging)  # No two live skills have one name.
+            build.path = f"{slot}/{build.version.receipt.name}"
             wanted = list(_write_what_is_at_hand(build, writer))
             from_git.setdefault(build.version.git_dir, []).extend((build, path) for path in wanted)
         except (OSError, UnicodeEncodeError) as error:

@@ -8,6 +8,7 @@ from syncd.config.address import parse_address
 from syncd.config.load import load_config
 from syncd.config.model import ConfigFile, SourceTable
 from syncd.config.places import find_places
+from syncd.config.reading import parse_toml
 from tests.docs.pages import ROOT, table
 
 EXAMPLE = (ROOT / "config.example.toml").read_text("utf-8")
@@ -19,7 +20,7 @@ SECTIONS = [
 
 
 def load(text):
-    return load_config(find_places(), text)
+    return load_config(find_places(), parse_toml(text, "example"))
 
 
 def test_the_example_changes_nothing_as_it_stands():

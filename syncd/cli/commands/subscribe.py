@@ -6,6 +6,7 @@ import click
 from syncd.actions import subscribe as actions
 from syncd.base.problems import Problem
 from syncd.base.text import count
+from syncd.base.waiting import will_need
 from syncd.cli.changes import report_result
 from syncd.cli.command import Call, command
 from syncd.cli.completion import agent_ids, source_names
@@ -51,6 +52,7 @@ def subscribe(call: Call, only_list: bool, scope: str | None, **options: Any) ->
     request = actions.Request(scope=scope or "", **options)
     if only_list:
         return _offers(actions.look_before_subscribing(call.places, request))
+    will_need("syncd.config.layout", "syncd.insight.budget")
     name, report = actions.subscribe(call.places, request)
     report.problems += _overflow(call, report)
     return report_result(call, report, name and f"Subscribed to {name}.", source=name or None)
