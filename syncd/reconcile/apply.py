@@ -174,7 +174,7 @@ class Applier:
             name = os.path.basename(parked)
             entry = self._trash.put(parked, f"{area.live}/{name}", trash_reason)
             message = f"{name}, as you had it, is in the trash ({entry.id})."
-            remedy = "`syncd restore SKILL` brings it back."
+            remedy = f"`syncd restore {name}` brings it back."
             self._report.problems.append(Problem("trashed", message, remedy, "note", step.change.skill))
         area.drop(parked)
 

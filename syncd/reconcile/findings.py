@@ -8,7 +8,7 @@ from syncd.base.text import count, some
 from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.observe import Found
 from syncd.reconcile.plan import StorePlan
-from syncd.reconcile.resolve import key_of
+from syncd.reconcile.resolve import claim_of
 from syncd.reconcile.serve import ShelfPlan, agents_reached
 from syncd.reconcile.site import Site
 from syncd.skills import consent
@@ -16,13 +16,13 @@ from syncd.skills import consent
 
 def standing(site: Site, found: Found, store: StorePlan, shelves: list[ShelfPlan]) -> Iterator[Problem]:
     """What stays true until someone acts."""
-    winners = {key_of(one): one for one in reversed(store.candidates) if one.is_live}
+    winners = {claim_of(one): one for one in reversed(store.candidates) if one.is_live}
     held_removals: dict[str, list[str]] = {}
     for candidate in store.candidates:
         if candidate.removal_held and candidate.source and candidate.state == "held":
             held_removals.setdefault(candidate.source.name, []).append(candidate.name)
         elif candidate.state == "shadowed":
-            yield from _shadowed(site, candidate, winners[key_of(candidate)])
+            yield from _shadowed(site, candidate, winners[claim_of(candidate)])
         else:
             yield from _of_state(candidate)
     for source, names in held_removals.items():

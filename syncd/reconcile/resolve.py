@@ -6,7 +6,7 @@ from syncd.config.model import SCOPES, Config
 from syncd.reconcile.candidate import Candidate, Place
 from syncd.reconcile.site import Site
 from syncd.skills import consent
-from syncd.skills.naming import skill_name
+from syncd.skills.naming import folded, skill_name
 
 
 def resolve(site: Site, candidates: list[Candidate]) -> list[Candidate]:
@@ -14,17 +14,22 @@ def resolve(site: Site, candidates: list[Candidate]) -> list[Candidate]:
     order = {name: index for index, name in enumerate(site.config.sources)}
     rivals: dict[str, list[Candidate]] = {}
     for candidate in candidates:
-        rivals.setdefault(key_of(candidate), []).append(candidate)
+        rivals.setdefault(claim_of(candidate), []).append(candidate)
     resolved = []
     for name in sorted(rivals):
         ranked = sorted(rivals[name], key=lambda candidate: _rank(candidate, site, order))
-        resolved += sorted(_decide(site, name, ranked), key=lambda candidate: not candidate.is_live)
+        resolved += sorted(_decide(site, ranked), key=lambda candidate: not candidate.is_live)
     return resolved
 
 
 def key_of(candidate: Candidate) -> str:
     """A person's `Review` and a source's `review` are one name to most agents, and to some disks."""
     return candidate.name if candidate.source else skill_name(candidate.name) or candidate.name
+
+
+def claim_of(candidate: Candidate) -> str:
+    """What rivals share. To macOS, `straße` and `strasse` are one folder."""
+    return folded(key_of(candidate))
 
 
 def _rank(candidate: Candidate, site: Site, order: dict[str, int]) -> tuple[int, ...]:
@@ -40,10 +45,11 @@ def _is_in_store(candidate: Candidate, site: Site) -> bool:
     return candidate.folder is not None and candidate.folder.path == f"{site.area.live}/{candidate.name}"
 
 
-def _decide(site: Site, name: str, ranked: list[Candidate]) -> list[Candidate]:
+def _decide(site: Site, ranked: list[Candidate]) -> list[Candidate]:
     decided: list[Candidate] = []
     winner = None
     for candidate in ranked:
+        name = key_of(candidate)
         if candidate.source is None and (
             winner is None or (not winner.source and _is_in_store(candidate, site))
         ):

@@ -76,3 +76,9 @@ def test_an_invalid_newcomer_does_not_take_a_name(home, rivals):
     home.configure(rivals[0].table() + rivals[1].table())
     home.run("sync")
     assert winner(home) == "two"
+
+
+def test_names_that_some_disks_confuse_are_one_name(home, make_repo):
+    repo = make_repo("team", {"1/SKILL.md": skill_md("straße"), "2/SKILL.md": skill_md("strasse")})
+    assert codes(home.json("subscribe", repo.url)) == ["shadowed"]
+    assert home.installed() == ["straße"]
