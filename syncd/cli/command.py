@@ -47,6 +47,10 @@ def current_call() -> Call:
     return Call(find_places(meta.get("syncd.config")), *flags)
 
 
+def examples_text(*examples: str) -> str | None:
+    return "\b\nExamples:\n" + "\n".join(f"  syncd {example}" for example in examples) if examples else None
+
+
 def command(
     name: str, *examples: str, busy: bool = False
 ) -> Callable[[Callable[..., Result]], click.Command]:
@@ -61,9 +65,6 @@ def command(
             show(result, as_json=call.as_json, quiet=call.quiet, verbose=call.verbose)
             return result.exit_status
 
-        epilog = (
-            "\b\nExamples:\n" + "\n".join(f"  syncd {example}" for example in examples) if examples else None
-        )
-        return common_options(click.command(name, epilog=epilog)(callback))
+        return common_options(click.command(name, epilog=examples_text(*examples))(callback))
 
     return decorate

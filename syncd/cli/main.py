@@ -10,7 +10,7 @@ import click
 
 from syncd import __version__
 from syncd.base.problems import Problem, SyncdError, disk_problem
-from syncd.cli.command import common_options
+from syncd.cli.command import common_options, examples_text
 from syncd.cli.output import show_failure
 
 # By heading: each command's module under `commands`, loaded only when used, and its line in the help.
@@ -49,14 +49,7 @@ COMMANDS = {
     },
 }
 _TABLE = {name: entry for group in COMMANDS.values() for name, entry in group.items()}
-_EXAMPLES = """\b
-Examples:
-  syncd subscribe anthropics/skills
-  syncd service install
-  syncd status
-
-`syncd COMMAND --help` has more.
-"""
+_EXAMPLES = examples_text("subscribe anthropics/skills", "service install", "status", "subscribe --help")
 
 
 class _Commands(click.Group):
@@ -100,7 +93,7 @@ def run(arguments: Sequence[str]) -> int:
     try:
         return int(cli.main(arguments or ["--help"], "syncd", standalone_mode=False) or 0)
     except SystemExit as stop:  # Click ends this way after a completion, and on a closed pipe.
-        return 141 if isinstance(stop.__context__, BrokenPipeError) else int(stop.code or 0)
+        return int(stop.code or 0)
     except (click.Abort, KeyboardInterrupt):
         _stop_git()
         return 130

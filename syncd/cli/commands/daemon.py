@@ -9,13 +9,13 @@ import click
 
 from syncd.base.files import is_same_file
 from syncd.base.text import printable, redact
-from syncd.cli.command import common_options, current_call
+from syncd.cli.command import common_options, current_call, examples_text
 from syncd.daemon.loop import run_daemon
 
 _LARGEST_LOG = 2_000_000
 
 
-@click.command("daemon")
+@click.command("daemon", epilog=examples_text("daemon", "daemon --quiet &"))
 @common_options
 def daemon() -> int:
     """Keep syncing, in the foreground.

@@ -5,7 +5,7 @@ import click
 
 from syncd.base.problems import Problem
 from syncd.base.text import some
-from syncd.cli.command import Call, command, common_options
+from syncd.cli.command import Call, command, common_options, examples_text
 from syncd.cli.output import Result, tilde
 from syncd.cli.tables import relative_time
 from syncd.service import control
@@ -14,7 +14,7 @@ from syncd.service.manager import demand
 from syncd.service.presence import running_daemon
 
 
-@click.group("service")
+@click.group("service", epilog=examples_text("service install", "service logs"))
 @common_options
 def service() -> None:
     """Run syncd in the background, as a systemd user unit or a launchd agent."""
