@@ -5,6 +5,8 @@ from contextlib import suppress
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() != "utf-8":  # Git's names are UTF-8, whatever the locale says.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     # A command lives for a tenth of a second, and collecting and tearing down would be a good part of it.
     gc.disable()
     from syncd.cli.main import run

@@ -14,6 +14,7 @@ from syncd.config.model import SourceTable
 T = TypeVar("T", bound=msgspec.Struct)
 
 LARGEST_FILE = 1_000_000
+_UNSEEN = re.compile("\r(?!\n)|[\xa0\u2000-\u200b\u202f\u3000\ufeff]")
 _TYPE_WORDS = {"str": "text in quotes", "bool": "true or false", "array": 'a list such as ["a", "b"]'}
 _TYPE_WORDS |= {"object": "a table", "int": "a number", "float": "a number"}
 
@@ -48,6 +49,14 @@ def parse_toml(text: str, path: str) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         where = str(error).replace("at end of document", f"at line {text.count(chr(10)) + 1}, the last")
         remedy = 'Correct that line. Text goes in straight quotes, as in key = "value".'
+        if unseen := _UNSEEN.search(text.removeprefix("\ufeff")):
+            line = text.count("\n", 0, unseen.start()) + 1
+            what = (
+                "a bare CR for its end"
+                if unseen[0] == "\r"
+                else f"the invisible character U+{ord(unseen[0]):04X}"
+            )
+            remedy = f"Line {line} has {what}: retype it. {remedy}"
         raise config_error(path, f"not valid TOML: {where}", remedy) from None
 
 

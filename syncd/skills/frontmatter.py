@@ -97,6 +97,8 @@ def _decode(data: bytes) -> str:
         raise InvalidSkillError(f"its SKILL.md is not UTF-8 (see byte {error.start})") from None
     if not text.removeprefix(BOM).strip():
         raise InvalidSkillError("its SKILL.md is empty")
+    if text.removeprefix(BOM).startswith("---\r") and "\n" not in text:
+        raise InvalidSkillError("the lines of its SKILL.md end in a bare CR, instead of LF or CRLF")
     return text
 
 

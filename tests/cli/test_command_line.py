@@ -61,6 +61,14 @@ def test_json_is_one_object_even_for_a_failure(home):
     assert "line 1" in problem["message"]
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"), [("adopt\xa0= true", "U+00A0"), ("adopt = true\rnotify = true", "bare CR")]
+)
+def test_an_invisible_fault_in_the_config_is_named(home, text, cause):
+    home.configure(text)
+    assert cause in home.run("sync", status=2).stderr
+
+
 def test_the_fixed_json_fields(home, repo):
     row = home.json("list")["skills"][0]
     expected = {"name": "skill-0", "state": "current", "scope": "team", "source": "team", "commit": repo.head}
@@ -130,10 +138,11 @@ def test_an_unexpected_error_goes_to_a_log(home):
     assert "Traceback" in next(home.path.rglob("crash.log")).read_text()
 
 
-def test_a_home_with_spaces_and_accents_under_the_c_locale(make_repo, tmp_path):
+@pytest.mark.parametrize("strict", [{}, {"PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}])
+def test_a_home_with_spaces_and_accents_under_the_c_locale(make_repo, tmp_path, strict):
     home = Home(tmp_path, "Zoë's home")
     home.add_agents(".claude")
-    home.env |= {"LANG": "C", "LC_ALL": "C"}
+    home.env |= {"LANG": "C", "LC_ALL": "C"} | strict
     repo = make_repo("équipe à part", {"é/SKILL.md": skill_md("résumé"), "é/naïve.md": "1\n"})
     home.run("subscribe", repo.url)
     write(home.store / "résumé/mine.md", "Mine.")

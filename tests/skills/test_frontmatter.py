@@ -85,8 +85,9 @@ def test_yaml_past_the_limits_is_refused(header, cause):
         (b"caf\xe9", r"not UTF-8 \(see byte 3\)"),
         ("# Title".encode("utf-16"), "not UTF-8"),
         (b"x" * (limits.SKILL_MD_BYTES + 1), "larger than 5 MB"),
+        (b"---\rname: a\r---\rBody.\r", "bare CR"),
     ],
-    ids=["nothing", "blank", "Latin-1", "UTF-16", "large"],
+    ids=["nothing", "blank", "Latin-1", "UTF-16", "large", "CR"],
 )
 def test_unreadable_files_name_the_cause(data, cause):
     with pytest.raises(InvalidSkillError, match=cause):
