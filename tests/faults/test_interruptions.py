@@ -8,21 +8,27 @@ from tests.faults import disk, scenes
 from tests.faults.driver import any_step, at_step, die, moves, no_exchange, run, run_out_of_space
 from tests.faults.scenes import MINE, SYNC
 
-PASSES = [
-    scenes.install,
-    scenes.update,
-    scenes.merge,
-    scenes.removal,
-    scenes.removal_of_an_edit,
-    scenes.change_of_winner,
-    scenes.managed_skill_displaces_own,
-    scenes.managed_source_leaves,
-    scenes.source_narrowed,
-    scenes.rename,
-    scenes.merge_into_a_copy,
-    scenes.link_becomes_copy,
-    scenes.copy_becomes_link,
-]
+
+def outside_the_store(event, path):
+    return any(part in path for part in ("/copies/", "/trash/", disk.COPIES))
+
+
+# With the steps to cut each short at. The later ones build and delete as the first do, so only moves differ.
+PASSES = {
+    scenes.install: any_step,
+    scenes.update: any_step,
+    scenes.merge: any_step,
+    scenes.removal: any_step,
+    scenes.removal_of_an_edit: any_step,
+    scenes.change_of_winner: any_step,
+    scenes.rename: any_step,
+    scenes.merge_into_a_copy: outside_the_store,
+    scenes.managed_skill_displaces_own: moves,
+    scenes.managed_source_leaves: moves,
+    scenes.source_narrowed: moves,
+    scenes.link_becomes_copy: moves,
+    scenes.copy_becomes_link: moves,
+}
 
 
 class Sweep:
@@ -62,7 +68,7 @@ class Sweep:
 @pytest.mark.parametrize("scene", PASSES)
 def test_kill_at_each_step(home, make_repo, scene):
     sweep = Sweep(home, scene(home, make_repo))
-    for result in sweep.results(die):
+    for result in sweep.results(die, PASSES[scene]):
         assert result.killed
         now = disk.offered(home)
         disk.assert_whole(now, sweep.before, sweep.after)
@@ -70,10 +76,10 @@ def test_kill_at_each_step(home, make_repo, scene):
         sweep.assert_next_pass_converges()
 
 
-@pytest.mark.parametrize("scene", [scenes.merge, scenes.change_of_winner])
-def test_failed_write_at_each_step(home, make_repo, scene):
+@pytest.mark.parametrize(("scene", "steps"), [(scenes.merge, any_step), (scenes.change_of_winner, moves)])
+def test_failed_write_at_each_step(home, make_repo, scene, steps):
     sweep = Sweep(home, scene(home, make_repo))
-    for result in sweep.results(run_out_of_space):
+    for result in sweep.results(run_out_of_space, steps):
         now = disk.offered(home)
         disk.assert_whole(now, sweep.before, sweep.after)
         assert now == sweep.after or (result.status == 1 and "disk" in result.codes)

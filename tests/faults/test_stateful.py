@@ -54,6 +54,7 @@ class Machine(RuleBasedStateMachine):
         self.notes = set()  # All that the person has written.
         self.own = {}  # The contents of their own folders.
         self.newest = {}  # By source and name.
+        self.plain = set()  # Those of them that have no power.
         self.unaccepted = {}  # The source of each version that has a power.
         self.new_sources = set()  # Their first sync accepts powers.
         self.calm = True  # Since the last whole pass, nothing has happened that may take a skill away.
@@ -106,6 +107,7 @@ class Machine(RuleBasedStateMachine):
     def remove_upstream(self, source, name):
         self.repos[source].commit({f"skills/{name}": None})
         self.newest.pop((source, name), None)
+        self.plain.discard((source, name))
         self.calm = False
 
     @rule(place=PLACES, name=NAMES, how=EDITS)
@@ -214,7 +216,9 @@ class Machine(RuleBasedStateMachine):
     def _push(self, source, name, *options, with_power=False):
         number = next(self.numbers)
         self.repos[source].commit(release(name, number, with_power=with_power), *options)
-        self.calm &= (source, name) in self.newest
+        # A skill that is new, or was held until now, may take the name from another.
+        self.calm &= (source, name) in self.plain
+        self.plain = self.plain - {(source, name)} if with_power else self.plain | {(source, name)}
         self.newest[source, name] = number
         return number
 
