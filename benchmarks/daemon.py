@@ -53,13 +53,13 @@ def settle(daemon):
         time.sleep(2)
 
 
-def repair(link):
+def repair(daemon, link):
     """Milliseconds until a deleted link is back."""
     began = time.perf_counter()
     link.unlink()
     while not link.exists():
         if time.perf_counter() > began + 30:
-            sys.exit(f"{link} was not repaired.")
+            sys.exit(f"{link} was not repaired. The daemon reports: {daemon.state['problems']}")
         time.sleep(0.001)
     return (time.perf_counter() - began) * 1000
 
@@ -67,7 +67,7 @@ def repair(link):
 def measure_repairs(daemon, names):
     times = []
     for name in itertools.islice(itertools.cycle(names), 50):
-        times.append(repair(daemon.home.claude / name))
+        times.append(repair(daemon, daemon.home.claude / name))
         time.sleep(0.3)
     print(
         f"Repair of a link, 50 times: median {statistics.median(times):.0f} ms, slowest {max(times):.0f} ms"
@@ -83,13 +83,16 @@ def measure_idling(daemon, seconds):
 
 
 def measure_growth(daemon, repo, names, passes):
-    rows, updates, turns = [footprint(daemon)], 0, itertools.cycle(names)
+    # Spread over many links, or the daemon would take this for a fight and back off.
+    folders = (daemon.home.claude, daemon.home.path / ".codeium/windsurf/skills")
+    links = itertools.cycle([folder / name for folder in folders for name in names])
+    rows, updates = [footprint(daemon)], 0
     for goal in range(passes // 5, passes + 1, passes // 5):
         while daemon.state["passes"] < rows[0]["passes"] + goal:
             updates += 1
             update(daemon, repo, names[updates % len(names)], f"Version {updates}.\n")
-            for name in itertools.islice(turns, 10):
-                repair(daemon.home.claude / name)
+            for link in itertools.islice(links, 10):
+                repair(daemon, link)
         settle(daemon)
         rows.append(footprint(daemon))
     print(f"Growth over {updates} pushed updates, with ten repairs after each:")
