@@ -1,7 +1,5 @@
 """Showing a person's edit, the two sides of a conflict, or a held update."""
 
-from difflib import unified_diff
-
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -13,13 +11,13 @@ from syncd.reconcile.lookup import candidates_named, unknown_skill
 from syncd.reconcile.passes import Survey, survey
 from syncd.reconcile.plan import offered_version
 from syncd.skills.files import EXECUTABLE, LINK, Files, differing
+from syncd.sources import git
 from syncd.sources.mirror import Mirror
 from syncd.store.base import read_base
 from syncd.store.folder import Folder
 from syncd.store.version import Version
 
 _KINDS = {EXECUTABLE: "executable", LINK: "a link"}
-_MOST_LINES = 20_000  # Past this, finding the smallest difference takes too long.
 
 
 class Section(Struct, frozen=True):
@@ -116,10 +114,9 @@ def _changed_lines(old: bytes | None, new: bytes | None) -> list[str]:
         return ["(not shown: one side is very large, or no longer in the cache)\n"]
     if b"\0" in old[:8000] or b"\0" in new[:8000]:
         return [f"(binary: {len(old):,} bytes before, {len(new):,} after)\n"]
-    before, after = (
-        [f"{line}\n" for line in text.replace("\r\n", "\n").removesuffix("\n").split("\n")] if text else []
-        for text in (old.decode(errors="replace"), new.decode(errors="replace"))
+    texts = [text.replace(b"\r\n", b"\n") for text in (old, new)]
+    plain = ("--no-index", "--no-color", "--no-ext-diff", "--no-textconv", "--text", "--unified=3")
+    _, marker, hunks = git.run_on_texts("diff", *plain, texts=texts, ok=(0, 1)).partition(b"\n@@")
+    return (
+        [f"@@{hunks.decode(errors='replace')}"] if marker else ["(only line endings differ)\n"] * (old != new)
     )
-    if max(len(before), len(after)) > _MOST_LINES:
-        return [f"-{line}" for line in before] + [f"+{line}" for line in after]
-    return list(unified_diff(before, after))[2:] or ["(only line endings differ)\n"] * (old != new)

@@ -7,6 +7,7 @@ from syncd.base.problems import SyncdError, UsageError
 from syncd.config.edit import set_source
 from syncd.config.model import Source
 from syncd.config.places import Places
+from syncd.projects.project import current_project
 from syncd.reconcile.report import Report
 from syncd.reconcile.sync import with_failures
 from syncd.sources.fetch import fetch_sources
@@ -35,7 +36,11 @@ def unpin(places: Places, word: str) -> Report:
 
 
 def _git_source(places: Places, word: str) -> tuple[Source, SourceRecord]:
-    source = own_source(places, Settings(places).load(), word)
+    config, project = Settings(places).load(), current_project(places)
+    if project and word not in config.sources and word in project.load().sources:
+        remedy = "Move it with `syncd sync --update`, or take an earlier syncd.lock from git."
+        raise UsageError("project-source", f"{word} is this project's, and stays at its lock.", remedy)
+    source = own_source(places, config, word)
     if source.folder:
         message = f"{source.name} is a local folder, which is linked as it is."
         raise UsageError("not-git", message, "Subscribe to its file:// URL to follow commits instead.")

@@ -76,8 +76,10 @@ def put_back(seen: Survey, trash: Trash, entry: Entry) -> Change:
     """Whatever holds the name goes to the trash in its turn."""
     site, name = seen.site, entry.note.name
     place = os.path.dirname(entry.note.origin)
-    on_shelf = any(shelf.path == place for shelf in seen.found.shelves)
-    area = site.area.for_copies(place) if on_shelf else site.area
+    # By its last two parts too, as the home may have moved since.
+    shelves = [one.path for one in seen.found.shelves if one.path.split("/")[-2:] == place.split("/")[-2:]]
+    on_shelf = bool(shelves)
+    area = site.area.for_copies(place if place in shelves else shelves[0]) if on_shelf else site.area
     to = f"{area.live}/{name}"
     holders = [path for path in (to, f"{area.limited}/{name}") if os.path.lexists(path)]
     _settle_receipt(seen, entry, holders, copy=on_shelf)

@@ -114,7 +114,7 @@ def _approving(ledger: Ledger, candidates: list[Candidate]) -> Ledger:
         assert candidate.source
         record = records[candidate.source.name]
         if candidate.offer:
-            record = accepting(record, [candidate.offer])
+            record = accepting(record, [candidate])
         elif candidate.folder and candidate.folder.receipt:
             record = replace(
                 record, approved_removals=record.approved_removals | {candidate.folder.receipt.path}

@@ -127,6 +127,7 @@ def _edit(config: Config, request: Request, location: Location) -> tuple[str, Ed
     given = {"ref": request.ref, "path": request.path, "scope": request.scope, "trust": request.trust}
     values: dict[str, object] = location.keys | {key: value for key, value in given.items() if value}
     known = _subscribed(config, request, location, str(values.get("path", "")).strip("/"))
+    values |= {"pin": None} if "ref" in values else {}  # Asking for a ref is asking to follow it.
     before = known.selection if known else None
     lists = {
         "include": (before.include if before else (), request.include),

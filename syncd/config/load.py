@@ -173,6 +173,8 @@ class Checker:
     def _folder(self, key: str, path: str) -> str:
         if not path.isprintable() or not path:
             raise self._wrong(key, path, "Give the path of a folder.")
+        if "://" in path:
+            raise config_error(self._path, f"`{key}` is a URL", "Give a folder there, or call the key `url`.")
         expanded = os.path.expanduser(re.sub(r"^\$(HOME|\{HOME\})(?=/|$)", "~", path))
         return os.path.normpath(os.path.join(os.path.dirname(self._path), expanded))
 

@@ -55,11 +55,14 @@ class Selection(Struct, frozen=True, dict=True):
     exclude: tuple[str, ...] = ()
     rename: dict[str, str] = {}  # From a name or a path in the repository.
     verbatim: bool = False
+    only: tuple[str, ...] = ()  # If set, just these paths. No config key sets it.
 
     def name_for(self, name: str, path: str) -> str:
         return self.rename.get(path) or self.rename.get(name, name)
 
     def takes(self, name: str, path: str) -> bool:
+        if self.only:
+            return path in self._only
         spellings = {name, self.name_for(name, path), path.lower()}
 
         def any_match(patterns: tuple[str, ...]) -> bool:
@@ -67,6 +70,10 @@ class Selection(Struct, frozen=True, dict=True):
 
         included = not self.include or not spellings.isdisjoint(self.exact_names) or any_match(self._globs)
         return included and not any_match(self.exclude)
+
+    @cached_property
+    def _only(self) -> frozenset[str]:
+        return frozenset(self.only)
 
     @cached_property
     def _globs(self) -> tuple[str, ...]:

@@ -6,8 +6,10 @@ from collections.abc import Collection, Iterable
 
 from msgspec import Struct
 
-from syncd.base.files import is_within, locked, read_bytes, replace_file
+from syncd.base.files import entries, is_within, locked, read_bytes, replace_file
 from syncd.sources import git
+
+_BLOCK = re.compile(r"(?ms)^# Begin syncd \(([^\n]*)\)$.*?^# End syncd \(\1\)\n")
 
 
 class Checkout(Struct, frozen=True):
@@ -46,6 +48,8 @@ class Checkout(Struct, frozen=True):
             after, found = re.subn(ours, lambda _: block, before)
             if not found and block:
                 after += ("\n" if after[-1:] not in ("", "\n") else "") + block
+            present = {os.path.basename(common), *(entry.name for entry in entries(f"{common}/worktrees"))}
+            after = _BLOCK.sub(lambda block: block[0] if block[1] in present else "", after)
             if after != before:
                 replace_file(path, os.fsencode(after), mode=0o666)
 

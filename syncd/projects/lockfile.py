@@ -45,13 +45,14 @@ def read_lock(path: str) -> dict[str, Locked]:
 
 
 def still_valid(entries: dict[str, Locked], config: Config) -> dict[str, Locked]:
-    """The entries whose source is still there, with the URL and ref that they were made for."""
-    sources = {name: source for name, source in config.sources.items() if source.address}
-    return {
-        name: entry
-        for name, entry in entries.items()
-        if name in sources and entry == locked_at(sources[name], entry.commit)
-    }
+    """By source: the entry that was made for its URL and ref, even under a name that it had before."""
+    spare = [entry for name, entry in entries.items() if name not in config.sources]
+    valid = {}
+    for name, source in config.sources.items():
+        for entry in [entries[name]] if name in entries else spare:
+            if source.address and entry == locked_at(source, entry.commit):
+                valid[name] = entry
+    return valid
 
 
 def write_lock(path: str, entries: dict[str, Locked]) -> None:

@@ -14,7 +14,7 @@ from syncd.config.places import Places
 from syncd.projects.checkout import Checkout, find_checkout
 from syncd.projects.lockfile import LOCK, Locked, read_lock, still_valid
 from syncd.projects.manifest import MANIFEST, load_manifest, own_file
-from syncd.reconcile.site import Site, home_site
+from syncd.reconcile.site import Site, home_site, with_known_choices
 from syncd.skills.files import SKILL_MD
 from syncd.store.area import Area
 from syncd.store.swap import same_mount
@@ -48,7 +48,7 @@ class Project:
         return load_manifest(self.checkout, load_config(self.places), table)
 
     def site(self, lock: Mapping[str, Locked] | None = None, *, unattended: bool = False) -> Site:
-        config, area = self.load(), Area(self._inside(_STORE), self.work)
+        config, area = with_known_choices(self.load(), self.work), Area(self._inside(_STORE), self.work)
         lock = still_valid(read_lock(self.lock_path), config) if lock is None else lock
         agents = self._agents(config, area.live)
         folders = {area.live, *(folder for agent in agents for folder in agent.reads)}
@@ -95,9 +95,9 @@ class Project:
             names = sorted(os.path.basename(path) for path in paths if os.path.isfile(f"{path}/{SKILL_MD}"))
             if names:
                 name = "." + os.path.relpath(folder, self.root).replace("/", "-").lstrip(".")
-                # The brackets make each an exact pattern for a path, rather than a skill's name.
-                patterns = tuple("".join(f"[{letter}]" for letter in one.lower()) for one in names)
-                sources[name] = Source(name, "personal", folder=folder, selection=Selection(include=patterns))
+                sources[name] = Source(
+                    name, "personal", folder=folder, selection=Selection(only=tuple(names))
+                )
         return sources
 
 

@@ -16,6 +16,7 @@ from syncd.reconcile.passes import NO_ORDERS, Orders, reconcile, survey
 from syncd.reconcile.report import Report
 from syncd.reconcile.site import Site, store_lock
 from syncd.reconcile.sync import sync_site
+from syncd.skills.files import RECEIPT
 from syncd.sources.fetch import fetch_sources
 from syncd.store.history import Change
 from syncd.store.ledger import read_ledger, write_ledger
@@ -69,6 +70,8 @@ def project_pass(project: Project, site: Site, orders: Orders = NO_ORDERS) -> Re
     report = reconcile(site, orders)
     found = survey(site).found
     made = [folder.path for folder in found.folders if folder.receipt]
+    # A pull that commits a skill where ours was leaves our receipt behind.
+    made += filter(os.path.exists, (f"{path}/{RECEIPT}" for path in site.untouchable))
     for shelf in found.shelves:
         made += [f"{shelf.path}/{name}" for name in shelf.links] + [copy.path for copy in shelf.copies]
     project.checkout.hide(path for path in made if not path.startswith(f"{site.area.work}/"))
@@ -78,7 +81,7 @@ def project_pass(project: Project, site: Site, orders: Orders = NO_ORDERS) -> Re
 def require_complete_lock(project: Project) -> None:
     config, found = project.load(), read_lock(project.lock_path)
     wanted = {name for name, source in config.sources.items() if source.address}
-    if stale := sorted((wanted | found.keys()) - still_valid(found, config).keys()):
+    if stale := sorted((wanted | found.keys()) - (still_valid(found, config).keys() & found.keys())):
         message = f"{project.lock_path} does not agree with {MANIFEST} about {some(stale)}."
         raise UsageError("lock-outdated", message, f"Run `syncd sync` without --locked, and commit {LOCK}.")
 

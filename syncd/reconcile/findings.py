@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
-from syncd.base.problems import Level, Problem
+from syncd.base.problems import Level, Problem, did_you_mean
 from syncd.base.text import count, some
 from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.observe import Found
@@ -31,6 +31,9 @@ def standing(site: Site, found: Found, store: StorePlan, shelves: list[ShelfPlan
         yield Problem("held", message, remedy, "decision", source=source)
     for name, catalog in found.catalogs.items():
         yield from (_of_source(name, problem) for problem in catalog.problems if problem.level != "note")
+    for name in sorted(set(site.config.prefer.values()) - site.config.sources.keys()):
+        remedy = did_you_mean(name, site.config.sources, "Name a source there, or remove it.")
+        yield Problem("unknown-source", f"`prefer` names {name}, which is no source.", remedy)
     for plan in shelves:
         yield from _of_shelf(plan)
     yield from _visibility(site, store, shelves)

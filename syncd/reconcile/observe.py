@@ -4,10 +4,13 @@ import os
 from collections.abc import Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from syncd.agents.detect import Agent
 from syncd.base.files import entries, is_within
 from syncd.base.problems import Problem, SyncdError, UsageError, disk_problem
+from syncd.config.model import Source
+from syncd.reconcile.ownership import following_renames, with_owner
 from syncd.reconcile.site import Site
 from syncd.skills.files import SKILL_MD
 from syncd.sources.catalog import catalog_of
@@ -31,7 +34,8 @@ class Shelf(Struct, frozen=True):
 
 
 class Found(Struct, frozen=True):
-    ledger: Ledger
+    stored: Ledger
+    ledger: Ledger  # The same, under the sources' present names.
     catalogs: dict[str, Catalog]  # A source that is missing here cannot be read just now.
     folders: list[Folder]  # The store's, the limited ones, then the parked ones.
     shelves: list[Shelf]
@@ -41,12 +45,13 @@ class Found(Struct, frozen=True):
 def observe(site: Site, scanner: Scanner, commits: Mapping[str, str]) -> Found:
     """`commits` stands in for the fetched tips of the sources that it names."""
     area = site.area
-    ledger = read_ledger(area.work)
-    check_config_is_followed(site, ledger)
+    stored = read_ledger(area.work)
+    check_config_is_followed(site, stored)
+    ledger = following_renames(stored, site.config)
     catalogs, problems = {}, []
     for name, source in site.config.sources.items():
         try:
-            catalogs[name] = catalog_of(source, site.places.cache, area.live, commits.get(name))
+            catalogs[name] = _catalog(site, source, commits.get(name))
         except SyncdError as error:
             problems.append(source_problem(source, error.problem))
 
@@ -73,7 +78,9 @@ def observe(site: Site, scanner: Scanner, commits: Mapping[str, str]) -> Found:
             problems += (
                 [] if agents[0].excluded else [disk_problem(error, f"read {agents[0].row.name}'s folder")]
             )
-    return Found(ledger, catalogs, folders, shelves, problems)
+    for found in (folders, *(shelf.copies for shelf in shelves)):
+        found[:] = [with_owner(folder, ledger, site.config) for folder in found]
+    return Found(stored, ledger, catalogs, folders, shelves, problems)
 
 
 def check_config_is_followed(site: Site, ledger: Ledger) -> None:
@@ -89,6 +96,14 @@ def check_config_is_followed(site: Site, ledger: Ledger) -> None:
             f"{site.area.live} follows {followed}, not {given}.",
             f"Use that file (--config or SYNCD_CONFIG), or move it to {given}.",
         )
+
+
+def _catalog(site: Site, source: Source, commit: str | None) -> Catalog:
+    catalog = catalog_of(source, site.places.cache, site.area.live, commit)
+    if not (site.project and source.folder):
+        return catalog
+    real = {offer.path: os.path.realpath(f"{source.folder}/{offer.path}") for offer in catalog.offers}
+    return replace(catalog, offers=[one for one in catalog.offers if is_within(real[one.path], site.project)])
 
 
 def _tracked(site: Site, place: str) -> list[Folder]:

@@ -10,11 +10,11 @@ from syncd.base.cache import digest
 from syncd.base.problems import Problem, disk_problem
 from syncd.reconcile import findings
 from syncd.reconcile.apply import Applier
-from syncd.reconcile.holds import next_ledger, until_gone
 from syncd.reconcile.observe import Found, observe
 from syncd.reconcile.pairing import pair
 from syncd.reconcile.plan import LostBase, StorePlan, plan_store
 from syncd.reconcile.published import take_over_merged
+from syncd.reconcile.remember import next_ledger, until_gone
 from syncd.reconcile.report import Report
 from syncd.reconcile.resolve import resolve
 from syncd.reconcile.serve import ShelfPlan, plan_shelves
@@ -137,7 +137,7 @@ def _apply(seen: Survey, orders: Orders, scanner: Scanner, report: Report) -> bo
     interim = until_gone(seen.found.ledger, seen.ledger, leaving)
     try:
         # Consent is on disk before anything that rests on it.
-        if interim != seen.found.ledger:
+        if interim != seen.found.stored:
             write_ledger(site.area.work, interim)
         applier.link_local_sources(seen.ledger.sources)
     except OSError as error:

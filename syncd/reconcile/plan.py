@@ -9,6 +9,7 @@ from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.pairing import Pairing
 from syncd.reconcile.site import Site
 from syncd.reconcile.steps import Step, bring_to, removal
+from syncd.skills.consent import HUMAN_ONLY
 from syncd.skills.files import join
 from syncd.sources.mirror import Mirror
 from syncd.store.base import installed_version
@@ -85,6 +86,7 @@ def offered_version(site: Site, candidate: Candidate, git_dir: str) -> Version:
         repository=source.repository,
         commit=candidate.commit,
         path=offer.path,
+        human_only=HUMAN_ONLY in offer.powers,
         files=offer.files,
         originals=offer.originals,
     )
@@ -119,5 +121,4 @@ def _plan_live(
 
 
 def _change(site: Site, action: str, folder: Folder) -> Change:
-    source = folder.receipt.source if folder.receipt else ""
-    return Change(action, folder.name, source, path=folder.path, project=site.project)
+    return Change(action, folder.name, folder.source, path=folder.path, project=site.project)

@@ -120,8 +120,6 @@ def _denied(site: Site, name: str, candidate: Candidate) -> frozenset[str]:
 def _place(site: Site, candidate: Candidate, denied: frozenset[str]) -> Place:
     """Whatever lies in the store is live for any agent that is not known to ignore it."""
     assert candidate.source
-    if site.config.is_blank and candidate.folder and candidate.folder.path.startswith(site.area.limited):
-        return "limited"
     if candidate.source.agents is not None:
         return "limited"
     may_read = (agent for agent in site.agents if not agent.row.clash or site.area.live in agent.reads)

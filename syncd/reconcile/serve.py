@@ -12,6 +12,7 @@ from syncd.reconcile.observe import Shelf
 from syncd.reconcile.plan import StorePlan, live_path
 from syncd.reconcile.site import Site
 from syncd.reconcile.steps import Outcome, Step, bring_to, removal
+from syncd.skills.files import SKILL_MD
 from syncd.store.folder import Folder
 from syncd.store.history import Change
 from syncd.store.receipt import Receipt
@@ -50,8 +51,6 @@ def plan_shelves(
         serves = wanted.union(filter(None, reached))
         plan = plans[shelf.path] = ShelfPlan(shelf, serves, blocked, {}, [], [], {})
         copied = wanted if any(agent.mode == "copy" for agent in shelf.agents) else set()
-        if site.config.is_blank:  # It cannot say `copy`, and it removes nothing.
-            copied |= wanted.intersection(copy.name for copy in shelf.copies if copy.receipt)
         _plan_links(site, plan, {name: live[name] for name in sorted(wanted - copied)})
         versions = {name: _copy_of(site, live[name], store, scanner) for name in sorted(copied)}
         _plan_copies(site, plan, versions, store, reset)
@@ -118,7 +117,8 @@ def _copy_of(site: Site, candidate: Candidate, store: StorePlan, scanner: Scanne
         now = candidate.folder.path if candidate.folder and not version else _real_path(site, candidate)
         files, originals = scanner.scan(now).files, {}
         files = {path: file for path, file in files.items() if not path.startswith(".git/")}
-    receipt = replace(receipt, copy=True, files=files, originals=originals)
+    source = candidate.source.name if candidate.source else ""
+    receipt = replace(receipt, copy=True, source=source, files=files, originals=originals)
     return Version(
         receipt, files, version.inline if version else {}, version.git_dir if version else "", path
     )
@@ -128,11 +128,11 @@ def _plan_copies(
     site: Site, plan: ShelfPlan, wanted: dict[str, Version], store: StorePlan, reset: Collection[str]
 ) -> None:
     shelf = plan.shelf
-    known = {_identity(one.folder) for one in store.candidates if one.folder} if shelf.copies else set()
+    known = {one.folder.identity for one in store.candidates if one.folder} if shelf.copies else set()
     by_identity: dict[tuple[str, str], Folder] = {}
     for copy in shelf.copies:
         if copy.receipt:  # An interrupted pass may have parked a link.
-            by_identity.setdefault(_identity(copy), copy)
+            by_identity.setdefault(copy.identity, copy)
     by_name = {(key[0], copy.name): copy for key, copy in by_identity.items()}
     identities = {(version.receipt.source, version.receipt.path) for version in wanted.values()}
     linked = plan.links.keys() | shelf.links.keys() - plan.unlinks
@@ -140,14 +140,15 @@ def _plan_copies(
     for name, version in wanted.items():
         receipt = version.receipt
         folder = by_identity.get((receipt.source, receipt.path))
-        if (
-            not folder
-            and (moved := by_name.get((receipt.source, name)))
-            and _identity(moved) not in identities
-        ):
+        if not folder and (moved := by_name.get((receipt.source, name))) and moved.identity not in identities:
             folder = moved
         change = Change("", name, receipt.source, "", plan.agent.id, f"{shelf.path}/{name}", site.project)
-        outcome = bring_to(change.path, folder, version, change, site.places.cache, reset=name in reset)
+        is_whole = SKILL_MD in version.files  # Not so while a local source is away.
+        if not (is_whole or folder):
+            continue
+        outcome = bring_to(
+            change.path, folder, version if is_whole else None, change, site.places.cache, reset=name in reset
+        )
         plan.copies[name] = outcome
         kept.add(folder.path if folder else "")
         if step := outcome.step:
@@ -159,12 +160,8 @@ def _plan_copies(
         change = Change(
             "uncopy" * is_live, copy.name, agent=plan.agent.id, path=copy.path, project=site.project
         )
-        may_return = _identity(copy) in known and by_identity.get(_identity(copy)) is copy
+        may_return = copy.identity in known and by_identity.get(copy.identity) is copy
         if not copy.edits or not may_return or copy.name in linked:
             plan.steps.append(removal(copy, change))
         elif is_live:
             plan.steps.append(Step(change, copy))
-
-
-def _identity(folder: Folder) -> tuple[str, str]:
-    return (folder.receipt.source, folder.receipt.path) if folder.receipt else ("", folder.name)

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from syncd.agents.detect import Agent, find_agents
+from syncd.agents.detect import Agent, Choices, find_agents
 from syncd.base.files import locked, replace_file
 from syncd.config.model import Config
 from syncd.config.places import Places
 from syncd.store.area import Area
+from syncd.store.ledger import read_ledger
 
 
 class Site(Struct, frozen=True):
@@ -25,8 +27,16 @@ class Site(Struct, frozen=True):
 
 def home_site(places: Places, config: Config) -> Site:
     area = Area(places.store, places.work)
+    config = with_known_choices(config, area.work)
     agents = find_agents(places.home, area.live, config.agents)
     return Site(places, config, area, [agent for agent in agents if agent.detected])
+
+
+def with_known_choices(config: Config, work: str) -> Config:
+    """A missing or empty config may be an accident, so agents stay served as they were."""
+    if not config.is_blank or (known := read_ledger(work).agents) == Choices():
+        return config
+    return replace(config, agents=known)
 
 
 @contextmanager

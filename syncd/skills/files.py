@@ -42,6 +42,11 @@ def join(folder: str, path: str) -> str:
     return f"{folder}/{path}" if folder and path else folder or path
 
 
+def as_committed(files: Files, originals: dict[str, File | None]) -> Files:
+    """The files before adapting, given what that replaced."""
+    return {path: file for path, file in (files | originals).items() if file}
+
+
 def differing(one: Files, other: Files) -> list[str]:
     return sorted(path for path in one.keys() | other.keys() if one.get(path) != other.get(path))
 

@@ -7,7 +7,17 @@ from syncd.base.files import is_within
 from syncd.base.problems import Problem
 from syncd.base.text import one_line, some
 from syncd.skills import limits
-from syncd.skills.files import LINK, OPENAI_YAML, RECEIPT, SKILL_MD, SUBMODULE, File, Files, parents
+from syncd.skills.files import (
+    LINK,
+    OPENAI_YAML,
+    RECEIPT,
+    SKILL_MD,
+    SUBMODULE,
+    File,
+    Files,
+    is_markdown,
+    parents,
+)
 from syncd.skills.limits import InvalidSkillError
 from syncd.skills.naming import folded
 from syncd.sources.tree import Commit
@@ -15,7 +25,6 @@ from syncd.sources.tree import Commit
 # HFS+ ignores these characters, so to it they can spell `.git`.
 _IGNORED_BY_HFS = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 _MOST_NESTED_LINKS = 8
-_ALWAYS_REAL = (SKILL_MD, OPENAI_YAML, *parents(OPENAI_YAML))  # Codex skips a linked SKILL.md.
 
 
 def gather(tree: Commit, root: str) -> tuple[Files, list[Problem]]:
@@ -64,7 +73,7 @@ def _walk(
         target = tree.follow(source)
         if not target or any(is_within(link, target) for link in (*entered, source)):
             yield path, None
-        elif not entered and path not in _ALWAYS_REAL and tree.follow(source, within=root) is not None:
+        elif not entered and _may_stay_a_link(path, target) and tree.follow(source, within=root) is not None:
             yield path, file
         elif target in tree.files:
             yield path, tree.files[target]
@@ -72,6 +81,15 @@ def _walk(
             yield from _walk(tree, root, target, f"{path}/", (*entered, source))
         else:
             yield path, None
+
+
+def _may_stay_a_link(path: str, target: str) -> bool:
+    """Codex skips a linked SKILL.md, and a link must not make a prompt of a file that was not read as one."""
+    return (
+        path not in (OPENAI_YAML, *parents(OPENAI_YAML))
+        and path.rpartition("/")[2] != SKILL_MD
+        and (is_markdown(target) or not is_markdown(path))
+    )
 
 
 def _check_paths(files: Files) -> None:

@@ -61,8 +61,18 @@ def discover(tree: Tree, selection: Selection, repository_name: str, known: Mapp
             wanted -= _names(skill, selection)
             skills.append(skill)
     for name in sorted(wanted):
-        remedy = did_you_mean(name, (skill.name for skill in skills), "Correct `include` in the config.")
+        remedy = did_you_mean(
+            name,
+            (skill.name for skill in skills),
+            "Correct `include`. If it is newer than a pin or a project's lock, move that first.",
+        )
         problems.append(Problem("no-such-skill", f"It has no skill called `{name}`.", remedy))
+    meant = {selection.name_for(skill.name, skill.path) for skill in skills}
+    for name in sorted(set(selection.rename.values()) - meant):
+        message = f"It has no skill that `rename` would call `{name}`."
+        problems.append(
+            Problem("unused-rename", message, "Correct the old name in the config, or remove it.")
+        )
     return Discovery(skills, heads, problems)
 
 

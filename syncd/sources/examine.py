@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from syncd.base.cache import digest
 from syncd.base.problems import Problem, SyncdError
 from syncd.skills import adapt, frontmatter, limits, powers
+from syncd.skills.consent import HUMAN_ONLY
 from syncd.skills.files import LINK, OPENAI_YAML, REGULAR, SKILL_MD, File, blob_id, is_markdown
 from syncd.skills.limits import MB, InvalidSkillError
 from syncd.sources.contents import gather, note
@@ -119,7 +120,15 @@ def _with_content(
     changed = {} if verbatim else adapt.adapt(offer.name, document, kept.get(OPENAI_YAML))
     if OPENAI_YAML in changed and OPENAI_YAML not in offer.files and _is_taken(offer, OPENAI_YAML):
         del changed[OPENAI_YAML]
+    installed = kept | changed
+    told = {
+        "Claude Code": SKILL_MD in changed or adapt.is_human_only(document, None),
+        "Codex": adapt.is_human_only(replace(document, fields={}), installed.get(OPENAI_YAML)),
+    }
     human_only = adapt.is_human_only(document, kept.get(OPENAI_YAML))
+    gaps = {
+        f"{HUMAN_ONLY}: except in {agent}" for agent, is_told in told.items() if human_only and not is_told
+    }
     lfs = [note("lfs", pointers, "these are Git LFS pointers, not the files", "commit them without LFS")]
     return replace(
         offer,
@@ -128,7 +137,8 @@ def _with_content(
         rewritten={blob_id(data): data for data in changed.values()},
         powers=powers.of_skill(
             offer.files, prompts | powers.in_document(document), invisible, human_only=human_only
-        ),
+        )
+        | gaps,
         notes=tuple(chain(offer.notes, lfs if pointers else ())),
     )
 

@@ -62,6 +62,18 @@ def run(
         return output
 
 
+def run_on_texts(*arguments: str, texts: Sequence[bytes], ok: Collection[int] = (0,)) -> bytes:
+    """For the commands that work on plain files."""
+    import tempfile
+
+    with tempfile.TemporaryDirectory(prefix="syncd-") as folder:
+        paths = [f"{folder}/{index}" for index in range(len(texts))]
+        for path, text in zip(paths, texts, strict=True):
+            with open(path, "wb") as file:
+                file.write(text)
+        return run("", *arguments, *paths, ok=ok)
+
+
 @contextmanager
 def started(
     where: str, *arguments: str, settings: Sequence[str] = (), env: Mapping[str, str] | None = None

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from syncd.base.problems import Problem
-from syncd.skills.files import File, Files
+from syncd.skills.files import File, Files, as_committed
 
 
 class Head(Struct, frozen=True, gc=False):
@@ -34,7 +34,7 @@ class Offer(Struct, frozen=True):
     @property
     def committed(self) -> Files:
         """The files before adapting."""
-        return {path: file for path, file in (self.files | self.originals).items() if file}
+        return as_committed(self.files, self.originals)
 
 
 class Catalog(Struct, frozen=True):

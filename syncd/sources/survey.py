@@ -40,7 +40,14 @@ def of_folder(source: Source, store: str, earlier: Catalog | None) -> Catalog:
     found = discover(
         tree, source.selection, os.path.basename(source.folder), earlier.heads if earlier else {}
     )
-    return Catalog("", outlines(found, source), _passed_over(found), found.problems, found.heads)
+    problems = found.problems
+    if source.selection.rename:
+        message = "A linked folder is never changed, so `rename` leaves its skills' `name` as it is."
+        problems = [
+            *problems,
+            Problem("linked-rename", message, "Most agents go by that. Change it in SKILL.md."),
+        ]
+    return Catalog("", outlines(found, source), _passed_over(found), problems, found.heads)
 
 
 def outlines(found: Discovery, source: Source) -> list[Offer]:

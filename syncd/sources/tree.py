@@ -1,15 +1,18 @@
 """A set of files to look for skills in: one commit, or a local folder."""
 
+import errno
 import os
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 
+import msgspec
+
 from syncd.base.cache import digest
 from syncd.base.files import is_within, read_bytes
 from syncd.skills import limits
-from syncd.skills.files import LINK, REGULAR, SKILL_MD, SUBMODULE, File, Files, join
+from syncd.skills.files import LINK, RECEIPT, REGULAR, SKILL_MD, SUBMODULE, File, Files, join
 from syncd.sources import blobs, git
 from syncd.sources.failures import GitError, NotFetchedError
 
@@ -114,14 +117,22 @@ class LocalFolder(Tree):
 
     def __init__(self, root: str, store: str) -> None:
         self._root = root
-        os.listdir(root)  # An unreadable or missing folder is a failure, never an empty source.
+        if not os.listdir(
+            root
+        ):  # As a mount point is without its disk. Like a missing folder, it removes nothing.
+            raise OSError(errno.ENOENT, "it is empty", root)
         files: Files = {}
+        real_root = os.path.realpath(root)
         for parent, folders, names in os.walk(root, onerror=_raise_if_serious):
             relative = parent[len(root) :].strip("/")
+            if RECEIPT in names and _is_our_copy(parent):
+                folders.clear()
+                continue
             folders[:] = [
                 name
                 for name in folders
-                if name not in (".git", ".venv", ".syncd", "node_modules") and f"{parent}/{name}" != store
+                if name not in (".git", ".venv", ".syncd", "node_modules")
+                and os.path.join(real_root, relative, name) != store
             ]
             wanted = [name for name in names if name == SKILL_MD or parent.endswith("/.claude-plugin")]
             wanted += [
@@ -144,7 +155,16 @@ def _links_elsewhere(parent: str, name: str, root: str, store: str) -> bool:
     if not os.path.islink(path):
         return False
     first_hop = os.path.realpath(os.path.join(parent, os.path.dirname(os.readlink(path))))
-    return first_hop != store and not is_within(os.path.realpath(path), os.path.realpath(root))
+    is_ours = first_hop == store or first_hop.endswith(("/.syncd/limited", "/syncd/limited"))
+    return not is_ours and not is_within(os.path.realpath(path), os.path.realpath(root))
+
+
+def _is_our_copy(folder: str) -> bool:
+    """A local source may hold an agent's folder, and what syncd puts there must not come round again."""
+    try:
+        return msgspec.json.decode(read_bytes(f"{folder}/{RECEIPT}"), type=dict).get("copy") is True
+    except (OSError, ValueError):
+        return False
 
 
 def _raise_if_serious(error: OSError) -> None:

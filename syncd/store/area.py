@@ -28,7 +28,7 @@ class Area:
     def for_copies(self, folder: str) -> "Area":
         """The area of an agent's folder. A rename cannot leave its mount, so it may lie beside it."""
         work = self.work if swap.same_mount(folder, self.work) else f"{os.path.dirname(folder)}/.syncd"
-        return Area(folder, f"{work}/copies/{digest(folder)}")
+        return Area(folder, f"{work}/copies/{digest(os.path.relpath(folder, work))}")
 
     def parked_paths(self) -> list[str]:
         return [entry.path for slot in entries(self.parked) for entry in entries(slot.path)]

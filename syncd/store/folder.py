@@ -21,6 +21,12 @@ class Folder(Struct, frozen=True):
     link: str = ""  # The target, if it is syncd's link to a skill in a local folder.
     is_skill: bool = True  # False for a stray file, say, which still takes up its name.
     receipt_fault: str = ""
+    source: str = ""  # The receipt's, or what that source has been renamed to.
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        """Its source, and its path there."""
+        return self.source, self.receipt.path if self.receipt else self.name
 
     @property
     def files(self) -> Files:
@@ -40,14 +46,13 @@ def read_folder(path: str, scanner: Scanner, *, copy: bool = False) -> Folder:
     fault = ""
     if os.path.islink(path):
         if not copy and (local := _LOCAL_LINK.fullmatch(os.readlink(path))):
-            return Folder(
-                path, name, Receipt(name=name, source=local["source"], path=local["path"]), link=local[0]
-            )
+            linked = Receipt(name=name, source=local["source"], path=local["path"])
+            return Folder(path, name, linked, link=local[0], source=linked.source)
     else:
         try:
             receipt = read_receipt(path)
             if receipt and receipt.name == name and receipt.copy == copy:
-                return Folder(path, name, receipt, scanner.scan(path, receipt.files))
+                return Folder(path, name, receipt, scanner.scan(path, receipt.files), source=receipt.source)
         except DamagedReceiptError as error:
             fault = str(error)
     return Folder(path, name, is_skill=os.path.isfile(f"{path}/{SKILL_MD}"), receipt_fault=fault)

@@ -3,6 +3,7 @@
 import msgspec
 from msgspec import Struct
 
+from syncd.agents.detect import Choices
 from syncd.base.files import read_bytes, replace_file
 from syncd.base.problems import SyncdError
 from syncd.config.model import Scope
@@ -13,14 +14,17 @@ Powers = dict[str, frozenset[str]]  # By a skill's path in its repository.
 
 
 class SourceRecord(Struct, frozen=True, omit_defaults=True):
+    repository: str = ""
+    formerly: frozenset[str] = frozenset()  # Its earlier names, which parked skills' receipts still bear.
     scope: Scope = "team"
     agents: frozenset[str] | None = None
-    settings: str = ""  # Stands for the keys that, when changed, explain a removal.
+    settings: str = ""  # These two stand for the keys that, when changed, explain a removal.
+    filters: str = ""
     commit: str = ""
     content: str = ""  # Stands for the skills at that commit.
     past: tuple[str, ...] = ()  # Earlier commits with other skills, oldest first.
     accepted: Powers = {}
-    accepted_before: Powers = {}  # Still good for a rollback.
+    once_live: dict[str, tuple[str, ...]] = {}  # By path: versions with other powers, for a rollback.
     stranded: bool = False  # Its config was lost. It stays until it is subscribed or unsubscribed by name.
     held_removals: frozenset[str] = frozenset()
     approved_removals: frozenset[str] = frozenset()
@@ -31,6 +35,7 @@ class Ledger(Struct, frozen=True):
     config: str = ""  # The file that this store follows.
     sources: dict[str, SourceRecord] = {}
     projects: tuple[str, ...] = ()
+    agents: Choices = Choices()  # The config's, for when that is lost.
 
 
 def read_ledger(work: str) -> Ledger:

@@ -1,6 +1,5 @@
 """Carrying a person's edits into a new version. Nothing here writes to a skill."""
 
-import os
 from contextlib import suppress
 
 from msgspec import Struct
@@ -134,17 +133,10 @@ def _merge_file(path: str, base: bytes | None, mine: bytes | None, theirs: bytes
 
 
 def _merge_lines(sides: list[bytes]) -> bytes | None:
-    import tempfile
-
-    with tempfile.TemporaryDirectory(prefix="syncd-") as folder:
-        paths = [os.path.join(folder, str(index)) for index in range(3)]
-        for path, side in zip(paths, sides, strict=True):
-            with open(path, "wb") as file:
-                file.write(side)
-        try:
-            return git.run("", "merge-file", "--stdout", "--quiet", *paths)
-        except SyncdError:  # Its exit status is the number of conflicts.
-            return None
+    try:
+        return git.run_on_texts("merge-file", "--stdout", "--quiet", texts=sides)
+    except SyncdError:  # Its exit status is the number of conflicts.
+        return None
 
 
 def _breaks_frontmatter(merged: bytes, sides: list[bytes]) -> bool:

@@ -19,6 +19,7 @@ class Receipt(Struct, frozen=True, kw_only=True):
     )
     path: str
     copy: bool = False  # In an agent's folder, where "upstream" is the store.
+    human_only: bool = False
     files: Files = {}
     originals: dict[str, File | None] = {}  # What adapting replaced.
 

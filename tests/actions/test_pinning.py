@@ -40,3 +40,11 @@ def test_pin_stays_at_what_is_installed_or_at_a_ref(home, repo):
     assert home.installed() == ["a", "b"]
     home.run("pin", "team", "v1")
     assert home.installed() == ["a"]
+
+
+def test_subscribing_to_a_ref_ends_a_pin(home, repo):
+    home.run("pin", "team")
+    repo.commit(skills("b"))
+    assert codes(home.json("subscribe", repo.url, "--ref", "nope", status=1)) == ["no-ref"]
+    home.run("subscribe", repo.url, "--ref", "main")
+    assert home.installed() == ["a", "b"]

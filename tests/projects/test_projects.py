@@ -1,4 +1,5 @@
 import os
+import shutil
 import tomllib
 
 import pytest
@@ -137,3 +138,45 @@ def test_an_agent_folder_that_leaves_the_project_is_not_served(home, team, make_
 def test_a_dotfiles_repository_at_home_is_no_project(home, team):
     Repo(home.path)
     assert codes(home.json("subscribe", team.url, "--project", status=2)) == ["no-project"]
+
+
+def test_moving_the_lock_is_no_consent(home, team, app):
+    team.commit({"skills/a/SKILL.md": skill_md("a", header="disable-model-invocation: true\n")})
+    home.run("sync", "--update", cwd=app.path)
+    team.commit(skills("a", body="Two.\n"))
+    assert codes(home.json("sync", "--update", cwd=app.path, status=3)) == ["held"]
+    team.commit({"skills": None})
+    home.run("sync", "--update", cwd=app.path, status=3)
+    assert sorted(os.listdir(app.path / ".agents/skills")) == ["a", "b"]
+
+
+def test_a_renamed_source_keeps_its_commit(home, team, app):
+    first = team.head
+    team.commit(skills("a", body="Two.\n"))
+    write(app.path / "syncd.toml", team.table("renamed"))
+    home.run("sync", cwd=app.path)
+    assert tomllib.loads((app.path / "syncd.lock").read_text())["sources"]["renamed"]["commit"] == first
+
+
+def test_a_skill_copied_in_from_home_is_the_persons(home, app, make_repo):
+    home.run("subscribe", make_repo("other", skills("c")).url)
+    shutil.copytree(home.store / "c", app.path / ".agents/skills/c")
+    home.run("sync", cwd=app.path)
+    assert read(app.path, "c") == skill_md("c")
+    assert ".agents/" in app.git("status", "--porcelain")
+
+
+def test_a_local_source_cannot_link_out_of_the_project(home, team, make_repo):
+    files = {"syncd.toml": '[sources.x]\nfolder = "vendor"', "vendor/a": Link("../../team/skills/a")}
+    app = make_repo("app", files | {"vendor/c/SKILL.md": skill_md("c")})
+    home.run("sync", cwd=app.path)
+    assert os.listdir(app.path / ".agents/skills") == ["c"]
+
+
+def test_a_removed_worktree_stops_hiding_files(home, app, tmp_path):
+    share(app)
+    app.git("worktree", "add", "--quiet", str(tmp_path / "worktree"))
+    home.run("sync", cwd=tmp_path / "worktree")
+    app.git("worktree", "remove", str(tmp_path / "worktree"))
+    home.run("unsubscribe", "team", cwd=app.path)
+    assert (app.path / ".git/info/exclude").read_text() == ""

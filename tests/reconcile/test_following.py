@@ -154,3 +154,23 @@ def test_an_unreadable_ledger_is_kept_and_reported(home, repo, make_repo):
     assert (home.work / "ledger.json").read_text() == '{"version": 1, "sour'
     (home.work / "ledger.json").unlink()
     assert home.json("sync")["changes"] == []
+
+
+def test_a_renamed_source_that_cannot_be_read_keeps_its_skills(home, repo):
+    shutil.rmtree(home.cache)
+    home.configure(repo.table("renamed"))
+    assert home.json("sync", "--offline")["changes"] == []
+    home.run("sync")
+    assert home.installed() == ["a", "b", "c"]
+
+
+def test_a_skill_below_a_plugin_manifest_stands_alone(home, repo):
+    repo.commit({".claude-plugin/plugin.json": '{"name": "plugin"}'})
+    home.run("sync")
+    assert (home.claude / "a").resolve() == home.store / "a"
+    assert not list(home.store.parent.rglob(".claude-plugin"))
+
+
+def test_names_in_the_config_that_match_nothing_are_reported(home, repo):
+    home.configure('prefer = { a = "teem" }\n' + repo.table(more='rename = { typo = "z" }'))
+    assert sorted(codes(home.json("sync"))) == ["unknown-source", "unused-rename"]

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from tests.support.home import codes, write
-from tests.support.repo import Script, skill_md, skills
+from tests.support.repo import Link, Script, skill_md, skills
 
 HOOKS = "hooks:\n  Stop:\n    - command: ./run.sh\n"
 HUMAN_ONLY = "disable-model-invocation: true\n"
@@ -141,3 +141,60 @@ def test_narrowing_a_source_is_no_mass_removal(home, repo):
     home.configure(repo.table(more='exclude = ["*"]'))
     home.run("sync")
     assert home.installed() == []
+
+
+def test_a_lost_human_only_flag_stays_held_whatever_else_changes(home, make_repo):
+    repo = make_repo("team", a(header=HUMAN_ONLY))
+    home.run("subscribe", repo.url)
+    repo.commit(a())
+    home.run("sync", status=3)
+    home.run("pin", "team", status=3)
+    home.configure(repo.table("renamed"))
+    home.run("sync", status=3)
+    (home.work / "ledger.json").unlink()
+    for _ in range(2):
+        home.run("sync", status=3)
+    home.run("approve", "a")
+    assert HUMAN_ONLY not in home.read("a")
+
+
+def test_a_verbatim_skill_must_keep_telling_each_agent(home, make_repo):
+    policy = {"skills/a/agents/openai.yaml": "policy:\n  allow_implicit_invocation: false\n"}
+    repo = make_repo("team", a(header=HUMAN_ONLY) | policy)
+    home.configure(repo.table(more="verbatim = true"))
+    home.run("sync")
+    repo.commit(a())
+    home.run("sync", status=3)
+
+
+def test_a_link_cannot_hide_a_prompt(home, repo):
+    repo.commit(
+        {"skills/a/notes.md": skill_md("in", header=HOOKS), "skills/a/in/SKILL.md": Link("../notes.md")}
+    )
+    home.run("sync", status=3)
+
+
+def test_a_held_update_does_not_rename(home, repo):
+    repo.commit({"skills/a/SKILL.md": skill_md("z", header=HOOKS)})
+    home.run("sync", status=3)
+    assert home.installed() == ["a", "b"]
+    home.run("approve", "a")
+    assert home.installed() == ["b", "z"]
+
+
+def test_a_managed_source_that_takes_a_sources_name_releases_nothing(home, repo, make_repo):
+    write(home.store / "b/notes.md", "Mine.")
+    repo.commit(a(header=HOOKS))
+    write(home.managed_config, make_repo("policy", skills("m")).table("team"))
+    home.run("sync", status=3)
+    assert home.states() == {"a": "held", "b": "edited", "m": "current"}
+
+
+def test_a_mass_removal_survives_a_renamed_source_and_a_filter(home, make_repo):
+    repo = make_repo("team", skills("old-1", "old-2"))
+    home.run("subscribe", repo.url, "--skill", "old-*")
+    repo.commit({f"skills/old-{n}/SKILL.md": skill_md(f"new-{n}") for n in (1, 2)})
+    home.run("sync", status=3)
+    home.configure(repo.table("renamed", 'include = ["old-*"]'))
+    home.run("sync", status=3)
+    assert home.installed() == ["old-1", "old-2"]

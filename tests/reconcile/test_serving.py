@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.support.home import codes, snapshot, write
+from tests.support.home import Home, codes, snapshot, write
 from tests.support.repo import skill_md, skills
 
 
@@ -196,3 +196,15 @@ class TestCopies:
         shutil.copytree(home.store / "b", home.claude / "b")
         home.run("unsubscribe", "team")
         assert held_by(home, ".claude") == ["b", "mine"]
+
+    def test_an_edit_survives_a_renamed_source_a_lost_config_and_a_moved_home(self, home, repo, tmp_path):
+        write(home.claude / "a/notes.md", "Mine.")
+        home.configure("")
+        assert home.json("sync")["changes"] == []
+        home.configure('[agents]\ncopy = ["claude-code"]\n' + repo.table("renamed"))
+        home.run("sync")
+        home.run("disable", "a")
+        home.path.rename(tmp_path / "moved")
+        moved = Home(tmp_path, "moved")
+        moved.run("enable", "a")
+        assert (moved.claude / "a/notes.md").read_text() == "Mine."

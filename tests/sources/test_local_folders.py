@@ -36,11 +36,32 @@ def test_skills_that_come_and_go_are_followed(home, folder):
     assert home.read("b") == skill_md("b")
 
 
-def test_a_missing_folder_removes_nothing(home, folder):
+@pytest.mark.parametrize("leaves_mount_point", [False, True])
+def test_a_missing_folder_removes_nothing(home, folder, leaves_mount_point):
+    home.configure('[agents]\ncopy = ["claude"]\n')
     home.run("subscribe", folder)
     folder.rename(folder.with_name("unmounted"))
-    assert codes(home.json("sync", status=1)) == ["no-folder"]
-    assert home.installed() == ["a", "b"]
+    if leaves_mount_point:
+        folder.mkdir()
+    result = home.json("sync", status=1)
+    assert (result["changes"], codes(result)) == ([], ["no-folder"])
+    assert (home.claude / "b/SKILL.md").read_text() == skill_md("b")
+
+
+@pytest.mark.parametrize("choice", ['disabled = { codex = ["t"] }', 'copy = ["claude"]'])
+def test_what_syncd_puts_in_a_local_source_does_not_come_round_again(home, make_repo, choice):
+    home.add_agents(".codex")
+    write(home.claude / "mine/SKILL.md", skill_md("mine"))
+    home.configure(f"[agents]\n{choice}\n" + make_repo("team", skills("t")).table())
+    home.run("sync")
+    home.run("subscribe", home.claude, "--scope", "personal")
+    assert home.json("sync")["changes"] == []
+    assert [row["source"] for row in home.json("list")["skills"] if row["name"] == "t"] == ["team"]
+
+
+def test_a_url_given_as_a_folder_is_refused_unprinted(home):
+    home.configure('[sources.x]\nfolder = "https://me:s3cret@host.invalid/x"\n')
+    assert "s3cret" not in home.run("status", status=2).text
 
 
 def test_a_personal_folder_shadows_a_team_skill_and_gives_it_back(home, folder, make_repo):
