@@ -69,11 +69,16 @@ def reset(places: Places, word: str) -> Report:
             )
         report = run_pass(seen.site, Orders(reset=frozenset([name])))
         if not any(change.skill == name for change in report.changes):
-            message = f"Upstream's version of {name} is not in the cache."
-            report.problems.append(
-                Problem("not-fetched", message, "Run `syncd sync`, then try again.", "error")
-            )
+            report.problems.append(_why_not_reset(candidate))
         return report
+
+
+def _why_not_reset(candidate: Candidate) -> Problem:
+    name = candidate.name
+    if is_held(candidate):
+        return Problem("not-reset", f"Upstream's version of {name} is held.", "Approve it first.", "error")
+    message = f"Upstream's version of {name} is not in the cache."
+    return Problem("not-reset", message, "Run `syncd sync`, then try again.", "error")
 
 
 def is_held(candidate: Candidate) -> bool:

@@ -57,6 +57,10 @@ def load_config(places: Places, table: dict[str, Any] | None = None) -> Config:
     )
 
 
+def is_ref_name(text: str) -> bool:
+    return bool(_REF.fullmatch(text))
+
+
 def find_agent_id(word: str, custom: Iterable[str]) -> str:
     names = {name.lower(): name for name in custom}
     if found := names.get(word.lower()) or known_id(word):
@@ -135,7 +139,7 @@ class Checker:
         for field, revision in (("ref", table.ref), ("pin", table.pin)):
             if revision and table.folder:
                 raise self._wrong(f"{key}.{field}", revision, "Remove it: a folder is linked as it is.")
-            if revision and not _REF.fullmatch(revision):
+            if revision and not is_ref_name(revision):
                 raise self._wrong(f"{key}.{field}", revision, "Name a branch, a tag or a commit.")
         return Source(
             name=name,

@@ -108,6 +108,10 @@ class Source(Struct, frozen=True):
         return self.address.repository if self.address else self.folder
 
     @property
+    def is_scheduled(self) -> bool:
+        return bool(self.address and self.interval)
+
+    @property
     def revision(self) -> str:
         """What to install: empty for the remote's default branch."""
         return self.pin or self.ref

@@ -59,11 +59,10 @@ class Keeper:
         return report
 
     def _adopt(self, report: Report) -> None:
-        from syncd.actions.adopt import adopt_settled
+        from syncd.actions.adopt.settled import add_adopted, adopt_settled
 
         adopted, wait = adopt_settled(self._places)
-        report.changes += adopted.changes
-        report.problems += [problem for problem in adopted.problems if problem not in report.problems]
+        add_adopted(report, adopted)
         if wait is not None:
             self.again_at = time.monotonic() + wait
 

@@ -52,6 +52,7 @@ class Daemon:
         self._schedule = Schedule(self._fetcher.fetch)
         self._desktop = Desktop(places.state)
         self._journal = Journal()
+        self._had_terminal = os.isatty(2)
         self._passes = 0
         self._pass_at = 0.0  # Whatever happens. On the monotonic clock.
         self._hurried: set[str] = set()
@@ -94,6 +95,8 @@ class Daemon:
 
     def _on_reload(self, *_: object) -> None:
         self._reloading = True
+        if self._had_terminal and not os.isatty(2):  # The same signal says that the terminal was closed.
+            self._on_stop()
 
     def _on_change(self, path: str, urgent: bool) -> None:
         record = record_path(self._places)
@@ -143,6 +146,7 @@ class Daemon:
                 is_complete = not self._fetch_what_is_missing(report) and self._projects.all_seen
                 if is_complete and config.notify:
                     decisions = _of_level("decision", report.problems + self._projects.problems)
+                    decisions += [one for one in report.problems if one.code == "powers-accepted"]
                     self._desktop.tell(decisions + self._stale_sources(config))
         except Exception as error:
             failures = [as_problem(error, "finish a pass")]

@@ -69,8 +69,8 @@ class Schedule:
         """Check these sources from now on: at once if they are new or changed."""
         groups: dict[tuple[str, float], tuple[Source, ...]] = {}
         for source in sources:
-            if source.address and source.interval:
-                key = (source.repository, source.interval)
+            if source.is_scheduled:
+                key = (source.repository, source.interval or 0)
                 groups[key] = (*groups.get(key, ()), source)
         for key, check in list(self._checks.items()):
             if groups.get(key) != check.sources:

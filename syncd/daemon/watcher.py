@@ -15,6 +15,7 @@ from watchdog.observers.api import ObservedWatch
 from syncd.base.files import is_within, read_bytes
 from syncd.base.problems import Problem
 from syncd.daemon.interests import Interest
+from syncd.store.scan import BY_PRODUCTS
 
 RETRY_SECONDS = 60
 
@@ -25,7 +26,7 @@ _ENTRY_EVENTS: list[type[events.FileSystemEvent]] = [
     events.EventsLostEvent,
 ]
 _ALL_EVENTS = [*_ENTRY_EVENTS, events.FileModifiedEvent, events.FileAttribEvent]
-_LITTER = frozenset({".git", ".DS_Store", ".venv", "__pycache__", "node_modules"})
+_LITTER = BY_PRODUCTS | {".git"}
 _LIMITS = {errno.ENOSPC: "max_user_watches", errno.EMFILE: "max_user_instances"}
 
 

@@ -12,13 +12,12 @@ from syncd.insight.clashes import clashes
 from syncd.insight.facts import Flaw
 from syncd.insight.folders import project_folders
 from syncd.insight.habits import Habits, habits_of
-from syncd.insight.inventory import surveys_here, unapplied
+from syncd.insight.inventory import surveys_here, troubles
 from syncd.insight.loading import Outlook
 from syncd.projects.manifest import MANIFEST
 from syncd.projects.project import project_at
 from syncd.reconcile.passes import Survey
 from syncd.service.presence import running_daemon
-from syncd.sources.health import health_of
 
 
 def check_machine(places: Places) -> tuple[int, list[Problem]]:
@@ -27,10 +26,7 @@ def check_machine(places: Places) -> tuple[int, list[Problem]]:
     outlook = Outlook(surveys[0].site, nested=False)
     problems = list(_of_service(places, surveys))
     for seen in surveys:
-        problems += filter(
-            None, (health_of(places.state, one).error for one in seen.site.config.sources.values())
-        )
-        problems += seen.problems + unapplied(seen)
+        problems += troubles(seen)
     if not outlook.agents:
         remedy = "Start your agent once, so that it makes its folder. `syncd agents --all` shows those known."
         problems.append(Problem("no-agents", "No coding agent was found in this home.", remedy))
@@ -51,7 +47,7 @@ def _of_service(places: Places, surveys: list[Survey]) -> Iterator[Problem]:
         message = "The service is installed but not running, so skills are not being kept current."
         remedy = "`syncd service logs` may say why, and `syncd service install` starts it."
         yield Problem("service-not-running", message, remedy)
-    elif any(one.address and one.interval for one in surveys[0].site.config.sources.values()):
+    elif any(one.is_scheduled for one in surveys[0].site.config.sources.values()):
         message = "The service is not installed, so skills change only when you run `syncd sync`."
         yield Problem("no-service", message, "Run `syncd service install`.", "note")
 

@@ -15,6 +15,7 @@ from syncd.reconcile.passes import Survey, survey
 from syncd.reconcile.plan import live_path
 from syncd.reconcile.serve import agents_reached
 from syncd.reconcile.site import Site
+from syncd.sources.health import health_of
 
 
 class Row(Struct, frozen=True):
@@ -48,6 +49,12 @@ def unapplied(seen: Survey) -> list[Problem]:
     where = f" in {seen.site.project}" if seen.site.project else ""
     message = f"Changes to {some(names)}{where} are not applied yet."
     return [Problem("pending", message, "Run `syncd sync`.")] if names else []
+
+
+def troubles(seen: Survey) -> list[Problem]:
+    """Failed checks, what the pass reports, and what it has yet to do."""
+    errors = (health_of(seen.site.places.state, one).error for one in seen.site.config.sources.values())
+    return [*filter(None, errors), *seen.problems, *unapplied(seen)]
 
 
 def is_committed(site: Site, source: Source) -> bool:

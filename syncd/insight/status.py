@@ -5,7 +5,7 @@ from msgspec import Struct
 from syncd.base.problems import Problem
 from syncd.config.model import Source
 from syncd.config.places import Places
-from syncd.insight.inventory import surveys_here, unapplied
+from syncd.insight.inventory import surveys_here, troubles
 from syncd.reconcile.passes import Survey
 from syncd.service.presence import DaemonState, running_daemon
 from syncd.sources.health import health_of
@@ -42,10 +42,8 @@ def status(places: Places) -> Status:
     surveys, daemon = surveys_here(places), running_daemon(places)
     sources, problems = [], list(daemon.problems if daemon else [])
     for seen in surveys:
-        for source in seen.site.config.sources.values():
-            sources.append(_of_source(seen, source, daemon))
-            problems += filter(None, [health_of(places.state, source).error])
-        problems += seen.problems + unapplied(seen)
+        sources += [_of_source(seen, source, daemon) for source in seen.site.config.sources.values()]
+        problems += troubles(seen)
     skills = sum(seen.live for seen in surveys)
     agents = [agent.row.name for agent in surveys[0].site.agents if not agent.excluded]
     return Status(daemon, sources, skills, agents, list(dict.fromkeys(problems)))

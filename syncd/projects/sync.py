@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from syncd.base.problems import Problem, SyncdError, UsageError, disk_problem
+from syncd.base.problems import Problem, UsageError
 from syncd.base.text import some
 from syncd.config.model import Config
 from syncd.config.places import Places
@@ -90,20 +90,6 @@ def remembered_projects(places: Places) -> list[Project]:
     """The projects that a person has synced and that are still there."""
     found = ((root, project_at(places, root)) for root in read_ledger(places.work).projects)
     return [project for root, project in found if project and project.root == root]
-
-
-def follow_projects(places: Places, *, offline: bool) -> Report:
-    """Keep each remembered project at its lock, for the daemon. `unfetched` says if a fetch would help."""
-    report = Report()
-    for project in remembered_projects(places):
-        try:
-            if os.path.lexists(f"{project.root}/{MANIFEST}"):
-                report.add(sync_project(project, "keep", offline=offline, unattended=True))
-        except SyncdError as error:
-            report.problems.append(error.problem)
-        except OSError as error:
-            report.problems.append(disk_problem(error, f"sync {project.root}"))
-    return report
 
 
 def _newest(

@@ -20,9 +20,10 @@ def gained(source: Source, offer: Offer, folder: Folder | None, record: SourceRe
     receipt = folder.receipt if folder else None
     if source.trust or source.folder or offer.fault:
         return []
-    if receipt and (
+    is_installed = receipt and (
         receipt.files == offer.files or as_committed(receipt.files, receipt.originals) == offer.committed
-    ):
+    )
+    if receipt and is_installed and not receipt.unvetted:
         return []
     if record is None:
         return consent.gained(offer.powers, without_a_record(folder))

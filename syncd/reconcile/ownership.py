@@ -38,6 +38,9 @@ def with_owner(folder: Folder, ledger: Ledger, config: Config) -> Folder:
             receipt.source in record.formerly if record else not is_known
         ):
             return replace(folder, source=name)
+    for name, record in ledger.sources.items() if not is_known else ():
+        if receipt.source in record.formerly:  # Renamed, and then removed or pointed elsewhere.
+            return replace(folder, source=name)
     if is_known or config.is_blank or receipt.copy:
         return folder
     return Folder(folder.path, folder.name, is_skill=SKILL_MD in folder.files)

@@ -95,7 +95,7 @@ def reconcile(site: Site, orders: Orders = NO_ORDERS) -> Report:
     site.area.tidy()  # First, as what a crash left may be what fills the disk.
     for _ in range(_ROUNDS):
         seen = survey(site, orders, scanner)
-        if take_over_merged(site.area, seen.found, report):
+        if take_over_merged(site, seen.found, report):
             seen = survey(site, orders, scanner)
         report.problems = [problem for problem in report.problems if problem.level != "error"]
         if not _apply(seen, orders, scanner, report):

@@ -71,7 +71,7 @@ def uninstall(places: Places, manager: Manager) -> bool:
 
 
 def _await_fetches(places: Places, config: Config, since: float) -> DaemonState:
-    wanted = {name for name, source in config.sources.items() if source.address and source.interval}
+    wanted = {name for name, source in config.sources.items() if source.is_scheduled}
     began = last_seen = time.monotonic()
     while True:
         state, now = running_daemon(places), time.monotonic()

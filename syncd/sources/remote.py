@@ -50,7 +50,7 @@ class Remote:
         if revision in ("", "HEAD"):
             if known and self.refs().get("HEAD") == known:
                 return known
-            return self._fetch_ref("HEAD")
+            return self._fetch_default_branch()
         refs = self.refs("--heads", "--tags")
         for name in (f"refs/heads/{revision}", f"refs/tags/{revision}", revision):
             if name in refs:
@@ -99,6 +99,15 @@ class Remote:
         # A thin pack would be built against files that the mirror may lack.
         options = ("--progress", "--no-thin", "--no-follow-tags", "--recurse-submodules=no")
         self._run("push", *options, "syncd", f"{commit}:refs/heads/{branch}")
+
+    def _fetch_default_branch(self) -> str:
+        try:
+            return self._fetch_ref("HEAD")
+        except GitError as error:
+            if error.problem.code != "no-ref":
+                raise
+        remedy = "Push a commit to it, or name another branch with `ref`."
+        raise SyncdError("no-ref", "It is empty, or its default branch does not exist.", remedy)
 
     def _fetch_ref(self, name: str) -> str:
         self.mirror.prepare()

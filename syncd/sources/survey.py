@@ -58,6 +58,8 @@ def outlines(found: Discovery, source: Source) -> list[Offer]:
             name, fault = "unnamed", "neither its frontmatter nor its folder gives it a name"
         if printable(path) != path:
             path, fault = printable(path), "the name of its folder holds control characters or is not UTF-8"
+        if not {".", "..", ".git"}.isdisjoint(path.lower().split("/")):
+            fault = f"it lies at the unsafe path {path}"
         if skill.selected or skill.head.fault:
             offers.append(Offer(name, path, skill.head.summary, fault=fault, doubtful=not skill.selected))
     return offers

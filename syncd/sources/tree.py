@@ -42,7 +42,7 @@ class Tree(ABC):
 
 class Commit(Tree):
     def __init__(self, git_dir: str, commit: str, fetch: Callable[[Collection[str]], None] | None) -> None:
-        self._git_dir = git_dir
+        self.git_dir = git_dir
         self._fetch = fetch
         self.sizes: dict[str, int] = {}  # Of the blobs that the mirror has.
         files: Files = {}
@@ -66,13 +66,13 @@ class Commit(Tree):
             raise NotFetchedError
         self._fetch(absent)
         asked = "".join(f"{blob}\n" for blob in absent).encode()
-        for line in git.run(self._git_dir, "cat-file", "--batch-check", stdin=asked).decode().splitlines():
+        for line in git.run(self.git_dir, "cat-file", "--batch-check", stdin=asked).decode().splitlines():
             if line.endswith("missing"):
                 raise GitError("the host did not send every file")
             self.sizes[line.split()[0]] = int(line.split()[2])
 
     def stream(self, wanted: list[str]) -> Iterator[tuple[str, Iterator[bytes]]]:
-        return zip(wanted, map(blobs.required, blobs.stream(self._git_dir, wanted)), strict=True)
+        return zip(wanted, map(blobs.required, blobs.stream(self.git_dir, wanted)), strict=True)
 
     def read(self, paths: Collection[str]) -> Iterator[tuple[str, bytes | None]]:
         real = {path: self.files.get(self.follow(path) or "") for path in paths}

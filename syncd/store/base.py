@@ -34,7 +34,7 @@ def read_base(receipt: Receipt, paths: Collection[str], cache_folder: str) -> di
 def installed_version(folder: Folder, name: str, cache_folder: str) -> Version | None:
     """What was installed here, for when no newer version may be. None if that cannot be had."""
     receipt = folder.receipt
-    if receipt is None or receipt.name != name or folder.link:
+    if receipt is None or receipt.name != name or receipt.unvetted or folder.link:
         return None
     paths = [path for path, file in receipt.files.items() if folder.files.get(path) != file]
     found = read_base(receipt, paths, cache_folder)

@@ -20,6 +20,7 @@ class Receipt(Struct, frozen=True, kw_only=True):
     path: str
     copy: bool = False  # In an agent's folder, where "upstream" is the store.
     human_only: bool = False
+    unvetted: bool = False  # Adopted onto a version whose powers nobody accepted, so that must not go live.
     files: Files = {}
     originals: dict[str, File | None] = {}  # What adapting replaced.
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 from syncd.base import cache
 from syncd.skills.files import EXECUTABLE, LINK, RECEIPT, REGULAR, File, Files, blob_id, streamed_blob_id
 
-_BY_PRODUCTS = frozenset(
+BY_PRODUCTS = frozenset(
     "__pycache__ .DS_Store node_modules .venv Thumbs.db .pytest_cache .mypy_cache .ruff_cache".split()  # noqa: SIM905
 )
 # A file written twice within one tick of a coarse clock keeps its times, so young ones are always read.
@@ -58,7 +58,7 @@ class Scanner:
             found.extras.append(prefix[:-1])
         for child in children:
             path = prefix + child.name
-            by_product = among_by_products or child.name in _BY_PRODUCTS
+            by_product = among_by_products or child.name in BY_PRODUCTS
             if child.is_dir(follow_symlinks=False):
                 if by_product and not any(other.startswith(f"{path}/") for other in tracked):
                     found.extras.append(path)

@@ -27,15 +27,23 @@ class Version(Struct, frozen=True):
         wanted = {path: self.files[path] for path in paths}
         found = {path: self.inline[file.blob] for path, file in wanted.items() if file.blob in self.inline}
         rest = {path: file for path, file in wanted.items() if path not in found}
-        for path, file in rest.items() if self.folder else ():
-            with suppress(OSError):
-                whole = f"{self.folder}/{path}"
-                is_link = file.mode == LINK
-                data = os.fsencode(os.readlink(whole)) if is_link else read_bytes(whole, MERGE_BYTES + 1)
-                if blob_id(data) == file.blob:  # While a pass is planned, the store still has the old one.
-                    found[path] = data
+        found |= read_from(self.folder, rest) if self.folder else {}
         rest = {path: file for path, file in rest.items() if path not in found and self.git_dir}
         with suppress(SyncdError):
             from_git = blobs.read(self.git_dir, [file.blob for file in rest.values()])
             found |= {path: from_git[file.blob] for path, file in rest.items() if file.blob in from_git}
         return {path: data for path, data in found.items() if len(data) <= MERGE_BYTES}
+
+
+def read_from(folder: str, files: Files) -> dict[str, bytes]:
+    """Those of the files that the folder holds just so. While a pass is planned, it may have older ones."""
+    found = {}
+    for path, file in files.items():
+        with suppress(OSError):
+            whole = f"{folder}/{path}"
+            data = (
+                os.fsencode(os.readlink(whole)) if file.mode == LINK else read_bytes(whole, MERGE_BYTES + 1)
+            )
+            if blob_id(data) == file.blob:
+                found[path] = data
+    return found

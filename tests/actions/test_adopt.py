@@ -6,12 +6,12 @@ from itertools import count
 
 import pytest
 
-from syncd.actions.adopt import adopt_settled, settled
+from syncd.actions.adopt import settled
 from syncd.config.places import find_places
 from tests.faults.driver import at_step, die, no_exchange, run
 from tests.faults.mounts import tmpfs, with_own_mounts
 from tests.support.home import snapshot, write
-from tests.support.repo import Link, skill_md, skills, write_files
+from tests.support.repo import Link, Repo, skill_md, skills, write_files
 
 WINDSURF = ".codeium/windsurf"
 
@@ -160,14 +160,14 @@ def test_an_agents_folder_on_another_file_system(home):
 
 def test_unasked_adoption_waits_for_quiet_and_respects_a_restore(home, monkeypatch):
     claude = own(home, ".claude", "notes")
-    assert adopt_settled(find_places())[1] is None
+    assert settled.adopt_settled(find_places())[1] is None
     home.configure("adopt = true\n")
     monkeypatch.setattr(settled, "SETTLE_SECONDS", 1000)
-    report, wait = adopt_settled(find_places())
+    report, wait = settled.adopt_settled(find_places())
     assert not report.changes and 0 < wait <= 1000 and not claude.is_symlink()
 
     monkeypatch.setattr(settled, "SETTLE_SECONDS", 0)
-    report, wait = adopt_settled(find_places())
+    report, wait = settled.adopt_settled(find_places())
     assert [change.action for change in report.changes] == ["adopt"] and wait is None
     run(home, "restore", "notes")
     assert not adopt_settled(find_places())[0].changes and not claude.is_symlink()
@@ -178,3 +178,30 @@ def test_a_one_shot_sync_adopts(home):
     own(home, ".codex", "notes")
     run(home, "sync")
     assert home.installed() == ["notes"] and "Mine." in text(home.claude / "notes")
+
+
+def test_a_folder_that_something_else_needs_in_place_stays(home):
+    codex = home.path / ".codex/skills"
+    write(codex / "pack/SKILL.md", skill_md("pack"))
+    write(codex / "pack/sub/SKILL.md", skill_md("sub"))
+    (codex / "sub").symlink_to("pack/sub")
+    write(codex / "cx/SKILL.md", skill_md("cx", "Run ~/.codex/skills/cx/go.sh.\n"))
+    Repo(home.path / ".claude", {"skills/tracked/SKILL.md": skill_md("tracked")})
+    assert {problem["skill"] for problem in home.json("adopt")["problems"]} == {"cx", "pack", "tracked"}
+    assert home.installed() == []
+    home.run("adopt", "tracked")
+    assert home.installed() == ["tracked"]
+
+
+def test_adopting_a_name_does_not_approve_its_held_skill(home, make_repo):
+    repo = make_repo("team", skills("other"))
+    home.run("subscribe", repo.url)
+    repo.commit({"skills/new/SKILL.md": skill_md("new", "!`date`\n")})
+    write(home.claude / "new/SKILL.md", skill_md("new", "Mine.\n"))
+    home.run("sync", status=3)
+    home.run("adopt", "new", status=3)
+    home.run("reset", "new", status=1)
+    assert "date" not in home.read("new")
+    home.run("approve", "new")
+    home.run("reset", "new")
+    assert "date" in home.read("new")

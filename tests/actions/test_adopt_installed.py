@@ -165,7 +165,7 @@ def test_a_local_folder_is_linked_unless_the_copy_was_edited(home, team):
         install(home, team, name, sourceType="local", sourceUrl=str(team.path), skillPath=None)
     edit(home, "review", "one\n", "MINE\n")
     write_files(team.path, skills("pdf", body="Newer.\n"))
-    assert run(home, "adopt").codes == ["not-adopted"]
+    assert run(home, "adopt").codes == ["not-adopted", "subscribed"]
     assert "Newer." in home.read("pdf") and "MINE" in home.read("review")
 
 

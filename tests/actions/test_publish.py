@@ -185,3 +185,27 @@ def test_credentials_push_and_are_not_shown(home, team):
 )
 def test_where_to_open_the_pull_request(url, base, page):
     assert pull_request_url(parse_address(url), "syncd/x", base) == page
+
+
+def test_what_git_would_not_add_stays_private(home, team):
+    team.commit({".gitignore": "*.key\n/skills/*/out/\n"})
+    private = {
+        "a.key": "x",
+        "out/report.md": "x",
+        ".env": "x",
+        ".SKILL.md.swp": "x",
+        "SKILL.md~": "x",
+        "b.log": "x",
+    }
+    write_files(home.store / "review", private | {".gitignore": "*.log\n", "notes.md": "For all."})
+    assert publish(home, "review", "--branch", "mine/notes") == "mine/notes"
+    assert changed(team, "mine/notes") == ["skills/review/.gitignore", "skills/review/notes.md"]
+    home.run("publish", "review", "--branch", "main", status=2)
+
+
+def test_a_teammates_skill_of_the_same_name_does_not_replace_a_published_one(home, team):
+    write(home.store / "notes/SKILL.md", skill_md("notes", BODY))
+    publish(home, "notes", "--to", "team")
+    team.commit(skills("notes", body="Something else.\n"))
+    run(home, "sync")
+    assert (home.read("notes"), home.states()["notes"]) == (skill_md("notes", BODY), "local")

@@ -77,3 +77,7 @@ def test_leaving_keeps_only_the_persons_skills(home, repo):
     assert [path.parent.name for path in home.path.rglob("SKILL.md")] == ["mine"]
     assert [path.name for path in home.claude.iterdir()] == ["mine"]
     assert not list(home.cache.rglob("*.pack"))
+
+
+def test_an_empty_repository_is_called_empty(home, make_repo):
+    assert "It is empty" in home.run("subscribe", make_repo("new").url, status=1).stderr

@@ -121,6 +121,19 @@ def test_ctrl_c_ends_quietly_and_takes_git_along(home):
                     pass
 
 
+def test_closing_its_terminal_ends_the_daemon(home):
+    leader, follower = pty.openpty()
+    with subprocess.Popen([*COMMAND, "daemon"], stdout=follower, stderr=follower) as process:
+        try:
+            os.read(leader, 1)  # It has started.
+            os.close(leader)
+            process.send_signal(signal.SIGHUP)
+            assert process.wait(30) == 0
+        finally:
+            process.kill()
+            os.close(follower)
+
+
 def test_a_closed_pipe_ends_quietly(home, repo):
     reader, writer = os.pipe()
     os.close(reader)

@@ -198,3 +198,11 @@ def test_a_mass_removal_survives_a_renamed_source_and_a_filter(home, make_repo):
     home.configure(repo.table("renamed", 'include = ["old-*"]'))
     home.run("sync", status=3)
     assert home.installed() == ["old-1", "old-2"]
+
+
+def test_a_held_skill_leaves_with_its_renamed_source(home, repo):
+    repo.commit(a(header=HOOKS))
+    home.configure(repo.table("renamed"))
+    home.run("sync", status=3)
+    home.run("unsubscribe", "renamed")
+    assert home.installed() == []

@@ -58,6 +58,13 @@ def test_a_dangerous_tree_is_refused_and_the_rest_installs(home, make_repo, entr
     assert not list(home.path.rglob("escaped"))
 
 
+def test_a_skill_above_the_repositorys_root_is_refused(home, make_repo):
+    repo = make_repo("team")
+    root = tree(repo, [("..", [("x", [("SKILL.md", skill_md("x"))])])])
+    repo.git("update-ref", "refs/heads/main", repo.git("commit-tree", "-m", "Change", root.hex()))
+    assert codes(home.json("subscribe", repo.url)) == ["invalid"]
+
+
 def test_a_shipped_receipt_is_dropped(home, make_repo):
     forged = json.dumps({"version": 1, "name": "a", "source": "forged", "path": "x", "files": {}})
     home.run("subscribe", make_repo("team", skills("a") | {"skills/a/.syncd.json": forged}).url)

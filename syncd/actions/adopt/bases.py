@@ -30,7 +30,7 @@ from syncd.sources.remote import Remote
 from syncd.sources.tree import Commit
 from syncd.store.receipt import Receipt
 from syncd.store.scan import Scanner
-from syncd.store.version import Version
+from syncd.store.version import read_from
 
 _AT_ONCE = 50  # Skills whose old versions are in memory together.
 
@@ -45,7 +45,7 @@ class Base(Struct, frozen=True):
 class _Search(Struct):
     claim: Claim
     offer: Offer
-    mine: Version
+    mine: Files
     lineages: list[Lineage]
 
     @property
@@ -54,7 +54,7 @@ class _Search(Struct):
 
     @property
     def is_newest(self) -> bool:
-        newest, mine = _as_copied(self.lineages[0].versions[0].files, self.mine.files), self.mine.files
+        newest, mine = _as_copied(self.lineages[0].versions[0].files, self.mine), self.mine
         return mine in (newest, self.offer.files)
 
 
@@ -64,9 +64,8 @@ def find_bases(remote: Remote, commit: str, offered: list[tuple[Claim, Offer]]) 
     searches = []
     for claim, offer in offered:
         files = Scanner().scan(claim.folder.path, offer.files).files
-        mine = Version(Receipt(name="", source="", path=""), files, folder=claim.folder.path)
         roots = dict.fromkeys([offer.path, offer.path if claim.path is None else claim.path])
-        searches.append(_Search(claim, offer, mine, [Lineage(tree, commit, root, files) for root in roots]))
+        searches.append(_Search(claim, offer, files, [Lineage(tree, commit, root, files) for root in roots]))
     if older := [search for search in searches if not search.is_newest]:
         remote.history(commit, MOST_COMMITS)
         trace(git_dir, commit, [lineage for search in older for lineage in search.lineages])
@@ -93,19 +92,19 @@ def _fetch_missing(remote: Remote, wanted: list[str]) -> None:
 
 def _base(search: _Search, contents: dict[str, bytes]) -> Base:
     claim, offer, mine = search.claim, search.offer, search.mine
-    written = mine.read(mine.files)
+    written = read_from(claim.folder.path, mine)
     recorded = None if search.is_newest else next(_recorded(search, contents), None)
     past = recorded or _closest(search, contents, written)
-    files = _as_copied(past.files, mine.files)
+    files = _as_copied(past.files, mine)
     adapted = _adapted(search, files, contents)
-    is_certain = bool(recorded) or (files | adapted).items() <= mine.files.items()
+    is_certain = bool(recorded) or (files | adapted).items() <= mine.items()
 
     if past is search.lineages[0].versions[0]:
         its_powers = offer.powers
     else:
         texts = {path: contents[file.blob] for path, file in past.files.items() if file.blob in contents}
         its_powers = powers.of_contents(past.files, texts) | _human_only(texts)
-    had = powers.of_contents(mine.files, written)
+    had = powers.of_contents(mine, written)
     accepted = had | (its_powers if is_certain else its_powers & {consent.HUMAN_ONLY})
     notes = []
     if lacked := consent.gained(its_powers, had):
@@ -116,7 +115,7 @@ def _base(search: _Search, contents: dict[str, bytes]) -> Base:
         remedy = f"`syncd diff {offer.name}` compares them."
         notes.append(Problem("powers-accepted", message, remedy, "note", offer.name, claim.source.name))
         if not is_certain:  # Or a repair would bring the files in without a hold.
-            files = {path: file for path, file in files.items() if path in mine.files}
+            files = {path: file for path, file in files.items() if path in mine}
 
     receipt = Receipt(
         name=claim.folder.name,
@@ -124,6 +123,8 @@ def _base(search: _Search, contents: dict[str, bytes]) -> Base:
         repository=claim.source.repository,
         commit=past.commit,
         path=offer.path,
+        human_only=consent.HUMAN_ONLY in accepted,
+        unvetted=bool(lacked) and not is_certain,
         files=files | adapted,
         originals={path: files.get(path) for path in adapted},
     )
@@ -164,7 +165,7 @@ def _recorded(search: _Search, contents: dict[str, bytes]) -> Iterator[Past]:
 
 def _closest(search: _Search, contents: dict[str, bytes], written: Mapping[str, bytes]) -> Past:
     """By the lines that differ. Of equals, the newest."""
-    mine = search.mine.files
+    mine = search.mine
 
     def distance(past: Past) -> int:
         theirs, lines = _as_copied(past.files, mine), 0
@@ -181,7 +182,7 @@ def _closest(search: _Search, contents: dict[str, bytes], written: Mapping[str, 
 
 def _adapted(search: _Search, files: Files, contents: dict[str, bytes]) -> Files:
     """What adapting changed in this version, if it was syncd that installed it. Adds to `contents`."""
-    folder, mine = search.claim.folder, search.mine.files
+    folder, mine = search.claim.folder, search.mine
     if search.claim.source.selection.verbatim or SKILL_MD not in files:
         return {}
     changed = {}

@@ -5,6 +5,7 @@ import shlex
 
 from msgspec import Struct
 
+from syncd.actions.adopt.obstacles import Obstacles
 from syncd.base.files import is_within
 from syncd.base.problems import Problem, UsageError
 from syncd.base.text import some
@@ -12,8 +13,7 @@ from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.observe import Shelf
 from syncd.reconcile.passes import Survey
 from syncd.reconcile.resolve import key_of
-from syncd.reconcile.site import Site
-from syncd.skills.files import LINK, Files
+from syncd.skills.files import Files, as_committed
 from syncd.skills.naming import skill_name
 from syncd.store.folder import Folder
 from syncd.store.scan import Scanner
@@ -65,7 +65,7 @@ def find_strays(seen: Survey) -> dict[str, list[Stray]]:
 
 
 def choose(
-    seen: Survey, strays: dict[str, list[Stray]], keep: str = ""
+    seen: Survey, strays: dict[str, list[Stray]], keep: str = "", *, named: bool = False
 ) -> tuple[list[Choice], list[Problem]]:
     """`keep` settles copies that differ: an agent's id, or `STORE`."""
     holders = {
@@ -74,10 +74,11 @@ def choose(
         if one.is_live and one.folder and not _is_left_by_a_crash(seen, one.folder)
     }
     choices, problems = [], []
+    obstacles = Obstacles(seen, named=named)
     for key, group in strays.items():
         if not (skills := [stray for stray in group if stray.folder.is_skill]):
             continue
-        if obstacle := _obstacle(seen.site, key, skills):
+        if obstacle := next(filter(None, (obstacles.of(key, one.shelf, one.path) for one in skills)), None):
             problems.append(obstacle)
             continue
         copies = [(stray, Scanner().scan(stray.path).files) for stray in skills]
@@ -114,8 +115,7 @@ def _versions_of(folder: Folder) -> list[Files]:
     """What it holds, and what it was made from: a copy of either adds nothing."""
     if folder.receipt is None or folder.link:
         return [Scanner().scan(folder.path).files]
-    committed = folder.receipt.files | folder.receipt.originals
-    return [folder.files, folder.receipt.files, {path: file for path, file in committed.items() if file}]
+    return [folder.files, folder.receipt.files, as_committed(folder.receipt.files, folder.receipt.originals)]
 
 
 def _as_told(key: str, holder: Candidate | None, copies: list[tuple[Stray, Files]], keep: str) -> Choice:
@@ -143,30 +143,3 @@ def _differing(key: str, holder: Candidate | None, strays: list[Stray]) -> Probl
     message = f"The copies of {key} differ, so each stays where it is: {some(paths)}."
     remedy = f"Choose with `{command}`{others}; the rest go to the trash. Or rename one to keep both."
     return Problem("copies-differ", message, remedy, skill=key)
-
-
-def _obstacle(site: Site, key: str, strays: list[Stray]) -> Problem | None:
-    """Why an agent would lose the skill, or a part of it, by the move."""
-    config = site.config
-    for stray in strays:
-        if key in config.disabled or any(
-            key in config.agents.disabled.get(one, ()) for one in stray.agent_ids
-        ):
-            message = f"{stray.path} stays where it is, as the name is switched off."
-            return Problem("not-adopted", message, f"Run `syncd enable {shlex.quote(key)}` first.", skill=key)
-        moved = f"{site.area.live}/{stray.folder.name}"
-        for path, file in Scanner().scan(stray.path).files.items():
-            if file.blob == "unreadable":
-                message = f"{stray.path} stays where it is, as {path} in it cannot be read."
-                return Problem("not-adopted", message, "Correct its permissions.", skill=key)
-            if file.mode == LINK and _would_break(stray.path, moved, path):
-                message = f"{stray.path} stays where it is, as moving it would break its link {path}."
-                return Problem("not-adopted", message, "Make that link absolute, or a file.", skill=key)
-    return None
-
-
-def _would_break(folder: str, moved: str, link: str) -> bool:
-    target = os.path.join(os.path.dirname(link), os.readlink(f"{folder}/{link}"))
-    before, after = (os.path.normpath(os.path.join(root, target)) for root in (folder, moved))
-    leads_elsewhere = not is_within(before, folder) and os.path.realpath(before) != os.path.realpath(after)
-    return leads_elsewhere and os.path.exists(before)

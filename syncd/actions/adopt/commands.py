@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from syncd.actions.adopt.moves import Journal
+from syncd.actions.adopt.moves import UndoLog
 from syncd.base.files import read_bytes, replace_file
 from syncd.base.problems import Problem, disk_problem
 from syncd.reconcile.passes import Survey
@@ -38,7 +38,10 @@ def find_commands(site: Site) -> list[tuple[str, str]]:
     return [
         (skill_name(path[len(root) : -3]), path)
         for path in paths
-        if path.endswith(".md") and "/." not in path[len(root) :] and not os.path.islink(path)
+        if path.endswith(".md")
+        and not path.lower().endswith("/readme.md")
+        and "/." not in path[len(root) :]
+        and not os.path.islink(path)
     ]
 
 
@@ -82,13 +85,13 @@ def install(site: Site, conversions: list[Conversion], report: Report) -> None:
             report.changes.append(Change("adopt", conversion.name, path=to))
 
 
-def retire(site: Site, conversions: list[Conversion], journal: Journal, report: Report) -> None:
+def retire(site: Site, conversions: list[Conversion], undo_log: UndoLog, report: Report) -> None:
     """A command goes only once Claude Code can reach the skill."""
     for one in conversions:
         folder = next(agent.folder for agent in site.agents if agent.id == _AGENT)
         try:
             if os.path.isfile(f"{folder}/{one.name}/{SKILL_MD}") and read_bytes(one.path) == one.original:
-                journal.keep(one.path, one.path, one.name, "command", skill=one.name)
+                undo_log.keep(one.path, one.path, one.name, "command", skill=one.name)
                 with suppress(FileNotFoundError):  # From another disk it was copied.
                     os.unlink(one.path)
         except OSError as error:

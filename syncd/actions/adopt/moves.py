@@ -19,7 +19,7 @@ from syncd.store.staging import RaceError
 from syncd.store.trash import Entry, Trash
 
 
-class Journal:
+class UndoLog:
     """Puts in the trash what `restore` needs to undo one run's adoptions, a name at a time."""
 
     def __init__(self, area: Area) -> None:
@@ -37,18 +37,18 @@ class Journal:
         return self.keep(link, origin, key, "moved", skill=os.path.basename(to))
 
 
-def carry_out(site: Site, choices: list[Choice], journal: Journal, report: Report) -> None:
+def carry_out(site: Site, choices: list[Choice], undo_log: UndoLog, report: Report) -> None:
     """Call with the store's lock held. A name that fails stops no other."""
     for choice in choices:
         done = False
         try:
             live = choice.holder
             if choice.mover:
-                live, done = _move(site.area, choice, choice.mover, journal, report), True
+                live, done = _move(site.area, choice, choice.mover, undo_log, report), True
             for stray, files in choice.duplicates:
                 area, displaced = _give_way(stray, live, files)
                 done = True
-                journal.keep(displaced, stray.path, choice.key, "duplicate")
+                undo_log.keep(displaced, stray.path, choice.key, "duplicate")
                 _release(area, displaced, choice.key, report)
         except (RaceError, FileNotFoundError, FileExistsError):
             message = f"{choice.key} changed while it was being adopted, so a copy stays where it is."
@@ -59,7 +59,7 @@ def carry_out(site: Site, choices: list[Choice], journal: Journal, report: Repor
             report.changes.append(Change("adopt", os.path.basename(live), path=live))
 
 
-def _move(store: Area, choice: Choice, stray: Stray, journal: Journal, report: Report) -> str:
+def _move(store: Area, choice: Choice, stray: Stray, undo_log: UndoLog, report: Report) -> str:
     to = f"{store.live}/{stray.folder.name}"
     os.makedirs(store.live, exist_ok=True)
     if any(is_placeholder(to, one.shelf.path) for one in (stray, *(copy for copy, _ in choice.duplicates))):
@@ -67,11 +67,11 @@ def _move(store: Area, choice: Choice, stray: Stray, journal: Journal, report: R
     if read_folder(stray.path, Scanner()).receipt:  # From a `cp -r`. In the store it would count.
         os.unlink(f"{stray.path}/{RECEIPT}")
     if not choice.holder and swap.same_mount(stray.path, store.live):
-        entry = journal.note_move(stray.path, to, choice.key)
+        entry = undo_log.note_move(stray.path, to, choice.key)
         try:
             _trade_places(stray, to)
         except OSError:
-            journal.trash.forget(entry)
+            undo_log.trash.forget(entry)
             raise
         return to
 
@@ -87,14 +87,14 @@ def _move(store: Area, choice: Choice, stray: Stray, journal: Journal, report: R
         os.rename(incoming, to)
         replaced = choice.holder and store.park(choice.holder)
     if replaced:
-        journal.keep(replaced, choice.holder, choice.key, "replaced")
+        undo_log.keep(replaced, choice.holder, choice.key, "replaced")
         store.drop(replaced)
-    journal.note_move(stray.path, to, choice.key)
+    undo_log.note_move(stray.path, to, choice.key)
     area, displaced = _give_way(stray, to, files)
     if swap.same_mount(displaced, store.live) and swap.exchange(to, displaced):
         # The original is live after all. Its copy goes, unless a write reached that meanwhile.
         if Scanner().scan(displaced).files != files:
-            journal.trash.put(displaced, to, "replaced")
+            undo_log.trash.put(displaced, to, "replaced")
         area.drop(displaced)
         return to
     _release(area, displaced, choice.key, report)

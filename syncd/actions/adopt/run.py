@@ -10,7 +10,7 @@ from syncd.actions.adopt.bases import Base
 from syncd.actions.adopt.choices import STORE, Choice, choose, find_strays, key_for
 from syncd.actions.adopt.claims import find_claims, subscribing
 from syncd.actions.adopt.installer import read_locks
-from syncd.actions.adopt.moves import Journal, carry_out
+from syncd.actions.adopt.moves import UndoLog, carry_out
 from syncd.actions.adopt.outcome import concluded
 from syncd.actions.adopt.subscriptions import check_claims
 from syncd.actions.configure import Settings
@@ -52,6 +52,7 @@ def adopt(places: Places, request: Request) -> Report:
     claims, doubts = find_claims(seen, plan.own, locks, named=bool(request.skills))
     bases, failures = check_claims(places, claims, dry_run=request.dry_run)
     report = Report(problems=problems + doubts + failures, dry_run=request.dry_run, live=seen.live)
+    report.problems += _subscription_notes(bases, dry_run=request.dry_run)
     if request.dry_run:
         return _preview(seen.site, plan, bases, report)
 
@@ -64,16 +65,16 @@ def adopt(places: Places, request: Request) -> Report:
             first = reconcile(site)  # A source's first sync, which accepts and shows its powers.
             report.changes += first.changes
             report.problems += [problem for problem in first.problems if problem.level == "note"]
-        plan, journal = _plan(survey(site), request), Journal(site.area)
+        plan, undo_log = _plan(survey(site), request), UndoLog(site.area)
         report.problems += plan.problems
-        carry_out(site, plan.choices, journal, report)
+        carry_out(site, plan.choices, undo_log, report)
         commands.install(site, plan.conversions, report)
-        site, kept = _take_over(settings, site, bases, journal, report)
+        site, kept = _take_over(settings, site, bases, undo_log, report)
         report = concluded(site, report)
-        commands.retire(site, plan.conversions, journal, report)
+        commands.retire(site, plan.conversions, undo_log, report)
         # So that `restore NAME` undoes the adoption, and not just the merge that followed it.
         for name in {problem.skill for problem in report.problems if problem.code == "trashed"} & kept.keys():
-            journal.trash.renew(kept[name])
+            undo_log.trash.renew(kept[name])
     report.problems = [one for one in report.problems if one.code != "trashed" or one.skill not in kept]
     return report
 
@@ -92,7 +93,7 @@ def _plan(seen: Survey, request: Request) -> _Plan:
     if keep not in ("", STORE):
         keep = find_agent_id(keep, site.config.agents.custom)
     wanted = {key: group for key, group in strays.items() if not keys or key in keys}
-    choices, problems = choose(seen, wanted, keep)
+    choices, problems = choose(seen, wanted, keep, named=bool(keys))
     legacy = [(name, path) for name, path in legacy if not keys or name in keys]
     conversions, more = commands.convert(seen, legacy, set(strays))
 
@@ -103,6 +104,15 @@ def _plan(seen: Survey, request: Request) -> _Plan:
     }
     own |= {choice.key: choice.mover.folder for choice in choices if choice.mover}
     return _Plan(choices, conversions, list(own.values()), problems + more)
+
+
+def _subscription_notes(bases: list[Base], *, dry_run: bool) -> list[Problem]:
+    sources = {base.claim.source.name: base.claim.source.repository for base in bases if base.claim.keys}
+    verb = "would subscribe" if dry_run else "subscribes"
+    return [
+        Problem("subscribed", f"This {verb} to {repository}, as {name}.", "", "note", source=name)
+        for name, repository in sources.items()
+    ]
 
 
 def _check_names(words: Collection[str], known: set[str]) -> None:
@@ -129,7 +139,7 @@ def _preview(site: Site, plan: _Plan, bases: list[Base], report: Report) -> Repo
 
 
 def _take_over(
-    settings: Settings, site: Site, bases: list[Base], journal: Journal, report: Report
+    settings: Settings, site: Site, bases: list[Base], undo_log: UndoLog, report: Report
 ) -> tuple[Site, dict[str, Entry]]:
     """Consent, then the config, then the receipts: a pass would remove a folder whose source it lacks."""
     area, kept = site.area, {}
@@ -145,7 +155,7 @@ def _take_over(
         undo = {} if claim.is_subscribed else {"table": claim.source.table, "include": claim.word}
         try:
             copy = staged_copy(area, path)
-            kept[base.offer.name] = journal.keep(copy, path, claim.key, "own", skill=base.offer.name, **undo)
+            kept[base.offer.name] = undo_log.keep(copy, path, claim.key, "own", skill=base.offer.name, **undo)
             hand_over(area, receipt)
         except OSError as error:
             report.problems.append(disk_problem(error, f"adopt {receipt.name}", receipt.name))

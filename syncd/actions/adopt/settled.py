@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from syncd.actions.adopt.choices import Stray, choose, find_strays
 from syncd.actions.adopt.declined import declined
-from syncd.actions.adopt.moves import Journal, carry_out
+from syncd.actions.adopt.moves import UndoLog, carry_out
 from syncd.actions.adopt.outcome import concluded
 from syncd.config.load import load_config
 from syncd.config.places import Places
@@ -34,7 +34,7 @@ def adopt_settled(places: Places) -> tuple[Report, float | None]:
                 ready[key] = strays
         choices, problems = choose(seen, ready)
         report = Report(problems=problems)
-        carry_out(seen.site, choices, Journal(seen.site.area), report)
+        carry_out(seen.site, choices, UndoLog(seen.site.area), report)
         waits += [SETTLE_SECONDS for problem in report.problems if problem.code == "busy"]
         return concluded(seen.site, report) if choices else report, min(waits, default=None)
 
@@ -43,14 +43,19 @@ def adopt_after_sync(places: Places, report: Report) -> None:
     """Add to a one-shot sync. With no later pass to count on, it waits once for what is nearly settled."""
     for last in (False, True):
         adopted, wait = adopt_settled(places)
-        names = {one.skill for one in adopted.changes} | {one.skill for one in adopted.problems}
-        current = [one for one in report.problems if one.code != "agent-has-own" or one.skill not in names]
-        report.problems = list(dict.fromkeys(current + adopted.problems))
-        report.changes += adopted.changes
-        report.live = adopted.live or report.live
+        add_adopted(report, adopted)
         if last or wait is None or wait > SETTLE_SECONDS:
             return
         time.sleep(SETTLE_SECONDS)
+
+
+def add_adopted(report: Report, adopted: Report) -> None:
+    """The earlier pass sent people to `adopt` for what that has now moved or explained."""
+    names = {one.skill for one in adopted.changes} | {one.skill for one in adopted.problems}
+    current = [one for one in report.problems if one.code != "agent-has-own" or one.skill not in names]
+    report.problems = list(dict.fromkeys(current + adopted.problems))
+    report.changes += adopted.changes
+    report.live = adopted.live or report.live
 
 
 def _wait_for(stray: Stray) -> float:

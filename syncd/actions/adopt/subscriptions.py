@@ -19,7 +19,7 @@ from syncd.sources.fetch import fetch_sources, with_remote
 from syncd.sources.offers import Catalog, Offer
 from syncd.store.receipt import Receipt
 from syncd.store.scan import Scanner
-from syncd.store.version import Version
+from syncd.store.version import read_from
 
 
 def check_claims(places: Places, claims: list[Claim], *, dry_run: bool) -> tuple[list[Base], list[Problem]]:
@@ -87,10 +87,8 @@ def _stays(claim: Claim, source: Source, cause: str, remedy: str) -> Problem:
 
 def _is_unedited(claim: Claim, original: str) -> bool:
     files = Scanner().scan(claim.folder.path).files
-    mine = Version(Receipt(name="", source="", path=""), files, folder=claim.folder.path)
-    return files.items() <= Scanner().scan(original).files.items() or claim.lock_hash == folder_hash(
-        mine.read(files)
-    )
+    is_as_locked = claim.lock_hash == folder_hash(read_from(claim.folder.path, files))
+    return is_as_locked or files.items() <= Scanner().scan(original).files.items()
 
 
 def _linked(claim: Claim, offer: Offer) -> Base:

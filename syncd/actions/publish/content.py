@@ -3,21 +3,24 @@
 import os
 import posixpath
 import re
+import tempfile
 from collections import Counter
 from collections.abc import Collection
 
 from msgspec import Struct
 
-from syncd.base.files import read_bytes
+from syncd.base.files import read_bytes, replace_file
 from syncd.base.problems import SyncdError, UsageError
 from syncd.config.model import Source
 from syncd.skills import adapt
-from syncd.skills.files import LINK, RECEIPT, SKILL_MD, File, Files, blob_id, differing, join, parents
+from syncd.skills.files import LINK, SKILL_MD, File, Files, blob_id, differing, join, parents
 from syncd.sources import git
 from syncd.sources.offers import Catalog, Offer
 from syncd.sources.tree import Commit
-from syncd.store.version import Version
+from syncd.store.version import Version, read_from
 
+# Git's own files, receipts, the usual home of secrets, and what editors leave behind.
+_NEVER_SHARED = re.compile(r"(?i)(^|/)(\.git|\.syncd\.json|\.env(\.local)?)(/|$)|(^|/)\.[^/]*\.sw[op]$|~$")
 _POLICY_LINE = re.compile(rb"(?m)^[ \t]+allow_implicit_invocation[ \t]*:.*\n?")
 _EMPTY_POLICY = re.compile(rb"(?m)^policy:[ \t]*\r?\n(?![ \t]+\S)")
 
@@ -63,14 +66,22 @@ def place_for(tree: Commit, source: Source, catalog: Catalog, name: str) -> str:
     return root
 
 
-def not_for_sharing(git_dir: str, folder: str, added: Collection[str]) -> set[str]:
-    """Of the files that a person added: git's own, receipts, and what their ignore files name."""
-    own = {path for path in added if not {".git", RECEIPT}.isdisjoint(path.lower().split("/"))}
-    asked = b"".join(os.fsencode(f"./{path}\0") for path in added if path not in own and path != SKILL_MD)
-    options = ("--no-index", "--stdin", "-z")
-    places = {"GIT_DIR": git_dir, "GIT_WORK_TREE": folder}
-    ignored = git.run(f"{folder}/", "check-ignore", *options, stdin=asked, env=places, ok=(0, 1))
-    return own | {os.fsdecode(path).removeprefix("./") for path in ignored.split(b"\0")[:-1]}
+def not_for_sharing(tree: Commit, root: str, folder: str, files: Files, added: Collection[str]) -> set[str]:
+    """Of the files added to the skill at `root`: those that `git add` would skip, and litter."""
+    own = {path for path in added if _NEVER_SHARED.search(path)}
+    above = [path for parent in ("", *parents(root)) if (path := join(parent, ".gitignore")) in tree.files]
+    rules = dict(tree.read(above))
+    inside = {path: file for path, file in files.items() if posixpath.basename(path) == ".gitignore"}
+    rules |= {join(root, path): data for path, data in read_from(folder, inside).items()}
+    asked = {f"./{join(root, path)}": path for path in added if path not in own and path != SKILL_MD}
+    with tempfile.TemporaryDirectory(prefix="syncd-") as work_tree:
+        for path, data in rules.items():
+            replace_file(f"{work_tree}/{path}", data or b"", durable=False)
+        question = b"".join(os.fsencode(f"{path}\0") for path in asked)
+        places = {"GIT_DIR": tree.git_dir, "GIT_WORK_TREE": work_tree}
+        options = ("--no-index", "--stdin", "-z")
+        ignored = git.run(f"{work_tree}/", "check-ignore", *options, stdin=question, env=places, ok=(0, 1))
+    return own | {asked[os.fsdecode(path)] for path in ignored.split(b"\0")[:-1]}
 
 
 def _as_file(content: Content | None) -> File | None:

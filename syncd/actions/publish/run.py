@@ -17,6 +17,7 @@ from syncd.base.cache import digest
 from syncd.base.files import read_bytes
 from syncd.base.problems import Problem, SyncdError, UsageError
 from syncd.base.text import some
+from syncd.config.load import is_ref_name
 from syncd.config.model import exact_pattern
 from syncd.config.places import Places
 from syncd.reconcile.candidate import Candidate
@@ -44,6 +45,7 @@ class Request(Struct, frozen=True):
     skill: str
     to: str = ""
     message: str = ""
+    branch: str = ""
     dry_run: bool = False
 
 
@@ -84,7 +86,7 @@ def publish(places: Places, request: Request) -> tuple[Publication, list[Problem
     if draft.takeover and not request.dry_run:
         _follow_once_merged(subject, draft.takeover)
     ignored = sorted(path for path in draft.left_out if ".git" not in path.split("/"))
-    note = Problem("left-out", f"Left out, as git would ignore them: {some(ignored)}.", "", "note")
+    note = Problem("left-out", f"Left out, as private or ignored by git: {some(ignored)}.", "", "note")
     return publication, [note] if ignored else []
 
 
@@ -95,6 +97,10 @@ def _send(remote: Remote, subject: Subject, request: Request) -> tuple[Publicati
     # A tag or a pinned commit takes no pull request, so then the change is for the default branch.
     base = source.ref.removeprefix("refs/heads/")
     base = base if f"refs/heads/{base}" in branches else ""
+    if request.branch and (f"refs/heads/{request.branch}" in branches or not is_ref_name(request.branch)):
+        raise UsageError(
+            "bad-branch", f"`{request.branch}` exists already, or is no branch name.", "Name a new one."
+        )
     tip = remote.newest(base)
     offered = catalog.cached(mirror, source, tip) or catalog.build(mirror, source, tip, remote.blobs)
     tree = Commit(mirror.path, tip, remote.blobs)
@@ -104,16 +110,22 @@ def _send(remote: Remote, subject: Subject, request: Request) -> tuple[Publicati
         return publication, draft
 
     # Named by its content, so that publishing twice makes one branch and never moves it.
-    branch = f"syncd/{draft.name}-{digest(base, sorted(draft.changes.items()))[:7]}"
+    branch = request.branch or f"syncd/{draft.name}-{digest(base, sorted(draft.changes.items()))[:7]}"
     publication = replace(publication, branch=branch, url=pull_request_url(source.address, branch, base))
     if request.dry_run or f"refs/heads/{branch}" in branches:
         return replace(publication, commit=branches.get(f"refs/heads/{branch}", "")), draft
     message = request.message.strip() or f"{'Update' if subject.is_edit else 'Add'} the {draft.name} skill"
     try:
         commit = make_commit(mirror.path, tip, draft.changes, message, subject.site.config.timeout)
+    except GitError as error:
+        remedy = "Check that `git commit` works for you without a prompt, signing included."
+        raise SyncdError("commit", f"Could not make the commit: {error.problem.message}", remedy) from None
+    try:
         remote.push(commit, branch)
     except GitError as error:
-        remedy = "Check that your git login may create branches there. Your skill is as it was."
+        remedy = (
+            "Check that your git login may create branches there. If they need another name, give --branch."
+        )
         raise SyncdError("push", f"Could not push {branch}: {error.problem.message}", remedy) from None
     return replace(publication, commit=commit, pushed=True), draft
 
@@ -142,7 +154,7 @@ def _of_edit(remote: Remote, tree: Commit, offered: Catalog, subject: Subject) -
         remedy = f"Run `syncd sync` and `syncd diff {folder.name}`, settle the conflict, then publish again."
         raise SyncdError("conflict", message, remedy)
     added = merged.version.files.keys() - offer.files.keys()
-    left_out = content.not_for_sharing(remote.mirror.path, folder.path, added)
+    left_out = content.not_for_sharing(tree, offer.path, folder.path, folder.files, added)
     try:
         return _Draft(
             offer.name, content.of_edit(tree, offer, merged.version, folder.path, left_out), left_out
@@ -154,15 +166,15 @@ def _of_edit(remote: Remote, tree: Commit, offered: Catalog, subject: Subject) -
 def _of_new_skill(remote: Remote, tree: Commit, offered: Catalog, subject: Subject) -> _Draft:
     folder, source = subject.folder, subject.source
     files = Scanner().scan(folder.path).files
-    left_out = content.not_for_sharing(remote.mirror.path, folder.path, files)
-    files = {path: file for path, file in files.items() if path not in left_out}
-    contents = content.read_files(files, folder.path)
     try:
         document = frontmatter.parse(read_bytes(f"{folder.path}/{SKILL_MD}"))
     except InvalidSkillError as error:
         raise _invalid(folder.name, error) from None
     name = skill_name(document.text("name")) or skill_name(folder.name) or "unnamed"
     root = content.place_for(tree, source, offered, name)
+    left_out = content.not_for_sharing(tree, root, folder.path, files, files)
+    files = {path: file for path, file in files.items() if path not in left_out}
+    contents = content.read_files(files, folder.path)
     changes: Changes = {join(root, path): one for path, one in contents.items()}
     receipt = Receipt(
         name=folder.name, source=source.name, repository=source.repository, path=root, files=files

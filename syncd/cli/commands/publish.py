@@ -5,7 +5,7 @@ import click
 from msgspec.structs import asdict
 
 from syncd.actions.publish import run as actions
-from syncd.base.text import one_line, some
+from syncd.base.text import one_line
 from syncd.cli.command import Call, command
 from syncd.cli.completion import skill_names, source_names
 from syncd.cli.output import Result
@@ -17,6 +17,7 @@ from syncd.cli.output import Result
     "--to", default="", metavar="SOURCE", shell_complete=source_names, help="The source for a new skill."
 )
 @click.option("-m", "--message", default="", help="The commit's message.")
+@click.option("--branch", default="", metavar="NAME", help="The new branch, instead of syncd/SKILL-HASH.")
 @click.option("--dry-run", is_flag=True, help="Show what would be pushed, and push nothing.")
 def publish(call: Call, **options: Any) -> Result:
     """Push a skill or an edit to a new branch of a source, and show where to open the pull request.
@@ -31,8 +32,8 @@ def publish(call: Call, **options: Any) -> Result:
             yield f"Nothing to publish: {sent.skill} has no edits that {sent.source} lacks."
             return
         verb = "Pushed" if sent.pushed else "Already pushed" if sent.commit else "Would push"
-        files = some(sent.files, len(sent.files) if call.verbose or request.dry_run else 5)
-        yield f"{verb} {sent.skill} to the branch {sent.branch} of {sent.source}: {files}."
+        yield f"{verb} {sent.skill} to the branch {sent.branch} of {sent.source}:"
+        yield from (f"  {path}" for path in sent.files)
         if sent.commit and sent.url:
             yield f"Open the pull request at {sent.url}"
         elif sent.commit:

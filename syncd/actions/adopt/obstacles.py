@@ -1,0 +1,85 @@
+"""Why a folder has to stay with its agent: the move would lose a part of it, or break something else."""
+
+import os
+import shlex
+from contextlib import suppress
+from functools import cached_property
+
+from syncd.base.files import is_within, read_bytes
+from syncd.base.problems import Problem, SyncdError
+from syncd.projects.checkout import find_checkout
+from syncd.reconcile.observe import Shelf
+from syncd.reconcile.passes import Survey
+from syncd.skills import limits
+from syncd.skills.files import LINK, SKILL_MD, parents
+from syncd.store.scan import Scanner
+
+Reason = tuple[str, str]  # The cause, and the remedy.
+
+
+class Obstacles:
+    def __init__(self, seen: Survey, *, named: bool) -> None:
+        self._seen = seen
+        self._named = named
+
+    def of(self, key: str, shelf: Shelf, folder: str) -> Problem | None:
+        reason = (
+            self._of_settings(key, shelf, folder) or self._of_files(folder) or self._of_place(shelf, folder)
+        )
+        return reason and Problem(
+            "not-adopted", f"{folder} stays where it is, as {reason[0]}.", reason[1], skill=key
+        )
+
+    def _of_settings(self, key: str, shelf: Shelf, folder: str) -> Reason | None:
+        config, word = self._seen.site.config, shlex.quote(key)
+        if key in config.disabled or any(
+            key in config.agents.disabled.get(one.id, ()) for one in shelf.agents
+        ):
+            return "the name is switched off", f"Run `syncd enable {word}` first."
+        if not self._named and folder in self._tracked:
+            return "a git repository tracks it", f"`syncd adopt {word}` moves it all the same."
+        return None
+
+    def _of_files(self, folder: str) -> Reason | None:
+        moved = f"{self._seen.site.area.live}/{os.path.basename(folder)}"
+        for path, file in Scanner().scan(folder).files.items():
+            if file.blob == "unreadable":
+                return f"{path} in it cannot be read", "Correct its permissions."
+            if file.mode == LINK and _would_break(folder, moved, path):
+                return f"moving it would break its link {path}", "Make that link absolute, or a file."
+        return None
+
+    def _of_place(self, shelf: Shelf, folder: str) -> Reason | None:
+        """An agent that reads the store keeps no link, so the old path ends."""
+        if any(agent.mode != "native" for agent in shelf.agents):
+            return None
+        if link := self._links_into.get(folder):
+            return f"{link} leads into it", "Remove that link first."
+        old = "/".join([*shelf.agents[0].path.split("/")[-2:], os.path.basename(folder), ""])
+        if os.fsencode(old) in read_bytes(f"{folder}/{SKILL_MD}", limits.SKILL_MD_BYTES):
+            return f"its SKILL.md names its present place, {old}", "Make those paths relative to the skill."
+        return None
+
+    @cached_property
+    def _tracked(self) -> set[str]:
+        """Many keep an agent's folder in their dotfiles."""
+        tracked: set[str] = set()
+        for shelf in self._seen.found.shelves:
+            with suppress(SyncdError):
+                checkout = find_checkout(shelf.path) if shelf.others else None
+                tracked |= checkout.tracked_entries([shelf.path]) if checkout else set()
+        return tracked
+
+    @cached_property
+    def _links_into(self) -> dict[str, str]:
+        """By folder: a link among the agents' skills that leads to it, or below it."""
+        entries = (other.path for shelf in self._seen.found.shelves for other in shelf.others.values())
+        targets = {link: os.path.realpath(link) for link in entries if os.path.islink(link)}
+        return {folder: link for link, real in targets.items() for folder in (real, *parents(real))}
+
+
+def _would_break(folder: str, moved: str, link: str) -> bool:
+    target = os.path.join(os.path.dirname(link), os.readlink(f"{folder}/{link}"))
+    before, after = (os.path.normpath(os.path.join(root, target)) for root in (folder, moved))
+    leads_elsewhere = not is_within(before, folder) and os.path.realpath(before) != os.path.realpath(after)
+    return leads_elsewhere and os.path.exists(before)
