@@ -20,3 +20,4 @@ class Report(Struct):
         self.problems += [problem for problem in other.problems if problem not in self.problems]
         self.live += other.live
         self.unfetched |= other.unfetched
+        self.lost_bases += other.lost_bases

@@ -170,7 +170,7 @@ def test_unasked_adoption_waits_for_quiet_and_respects_a_restore(home, monkeypat
     report, wait = settled.adopt_settled(find_places())
     assert [change.action for change in report.changes] == ["adopt"] and wait is None
     run(home, "restore", "notes")
-    assert not adopt_settled(find_places())[0].changes and not claude.is_symlink()
+    assert not settled.adopt_settled(find_places())[0].changes and not claude.is_symlink()
 
 
 def test_a_one_shot_sync_adopts(home):
