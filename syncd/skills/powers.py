@@ -25,7 +25,8 @@ _INLINE_SHELL = re.compile(rf"(?<![^{_SPACE}])!`([^`]++)`")
 _SHELL_BLOCK = re.compile(r"```!(.*?)```", re.DOTALL)
 _POWER_KEY = re.compile(r"""(?m)(?:^[ \t?]*+|[{,][ \t]*+)["']?(hooks|allowed-tools)["']?[ \t]*+:""")
 # Tag characters and bidi controls, as UTF-8. The only tags in everyday use spell three British flags.
-_INVISIBLE = re.compile(rb"\xf3\xa0[\x80\x81].|\xe2\x80[\xaa-\xae]|\xe2\x81[\xa6-\xa9]", re.DOTALL)
+_BIDI = re.compile(rb"\xe2(?:\x80[\xaa-\xae]|\x81[\xa6-\xa9])")  # One first byte makes it quick.
+_INVISIBLE = re.compile(rb"\xf3\xa0[\x80\x81].|" + _BIDI.pattern, re.DOTALL)
 _FLAGS = [
     ("\U0001f3f4" + "".join(chr(0xE0000 + ord(letter)) for letter in region) + "\U000e007f").encode()
     for region in ("gbeng", "gbsct", "gbwls")
@@ -56,10 +57,10 @@ def invisible_text(chunks: Iterable[bytes]) -> str:
     for chunk in chunks:
         data = carried + chunk
         carried = data[-3:]
-        if b"\xf3" in data:
+        if may_have_tags := b"\xf3" in data:
             for flag in _FLAGS:
                 data = data.replace(flag, b"")
-        if not data.isascii() and (hidden := _INVISIBLE.findall(data)):
+        if hidden := (_INVISIBLE if may_have_tags else _BIDI).findall(data):
             found = digest(found, hidden)
     return found
 

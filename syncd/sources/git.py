@@ -1,9 +1,12 @@
 """Running git so that it cannot prompt, hang or outlive the one who asked."""
 
+import importlib.util
 import os
 import selectors
+import shutil
 import signal
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -17,7 +20,7 @@ from syncd.config.address import PROTOCOLS
 from syncd.sources.failures import GitError, OutputTooLargeError, SilenceError
 
 if TYPE_CHECKING:
-    from git import Git
+    from git.cmd import Git
 
 # A git hook exports these, and they would point our commands at the hook's repository.
 _INHERITED = (
@@ -126,10 +129,14 @@ def _end(process: Process) -> None:
 def _git() -> "Git":
     for variable in _INHERITED.split():
         os.environ.pop(variable, None)
-    try:
-        from git import Git
-    except ImportError:
-        raise SyncdError("no-git", "git was not found on PATH.", "Install git 2.29 or newer.") from None
+    if shutil.which("git") is None:
+        raise SyncdError("no-git", "git was not found on PATH.", "Install git 2.29 or newer.")
+    # GitPython's __init__ loads its whole object model and runs git twice, a fifth of a sync with nothing
+    # to do. Only its command runner is needed, so the package is registered without running that file.
+    if "git" not in sys.modules and (package := importlib.util.find_spec("git")):
+        sys.modules["git"] = importlib.util.module_from_spec(package)
+    from git.cmd import Git
+
     return Git("/")
 
 
