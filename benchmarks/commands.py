@@ -29,7 +29,7 @@ def repair_time(home):
     try:
         daemon.ready()
         time.sleep(2)  # For its first check of the source.
-        return repair(home.claude / "skill-4")
+        return repair(daemon, home.claude / "skill-4")
     finally:
         daemon.stop()
 

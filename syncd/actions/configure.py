@@ -17,11 +17,8 @@ from syncd.config.model import Config, Source
 from syncd.config.places import Places
 from syncd.config.reading import parse_toml, read_table, read_text
 from syncd.projects.project import Project
-from syncd.projects.sync import sync_project
-from syncd.reconcile.observe import check_config_is_followed
-from syncd.reconcile.passes import reconcile
 from syncd.reconcile.report import Report
-from syncd.reconcile.site import home_site, store_lock
+from syncd.reconcile.site import check_config_is_followed, home_site, store_lock
 from syncd.store.ledger import read_ledger, write_ledger
 
 
@@ -59,6 +56,9 @@ class Settings:
 
     def change(self, decide: Callable[[Config], Edit]) -> Report:
         """`decide` sees the config as it is under the lock, so two commands at once lose no edit."""
+        from syncd.projects.sync import sync_project  # Late, so that `subscribe` starts its fetch first.
+        from syncd.reconcile.passes import reconcile
+
         with store_lock(self.work):
             config = self.write(decide(self.load()))
             if not self.project:

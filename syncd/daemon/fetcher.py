@@ -9,7 +9,7 @@ from syncd.config.places import Places
 from syncd.daemon.journal import as_problem
 from syncd.daemon.schedule import Check, Outcome
 from syncd.daemon.upgrade import Installation
-from syncd.reconcile.plan import LostBase
+from syncd.reconcile.report import LostBase
 from syncd.reconcile.sync import fetch_bases
 from syncd.service.ssh_agent import follow_agent
 from syncd.sources.fetch import fetch_sources

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from syncd.agents.detect import Agent
 from syncd.base.files import entries, is_within
-from syncd.base.problems import Problem, SyncdError, UsageError, disk_problem
+from syncd.base.problems import Problem, SyncdError, disk_problem
 from syncd.config.model import Source
 from syncd.reconcile.ownership import following_renames, with_owner
-from syncd.reconcile.site import Site
+from syncd.reconcile.site import Site, check_config_is_followed
 from syncd.skills.files import SKILL_MD
 from syncd.sources.catalog import catalog_of
 from syncd.sources.fetch import source_problem
@@ -81,21 +81,6 @@ def observe(site: Site, scanner: Scanner, commits: Mapping[str, str]) -> Found:
     for found in (folders, *(shelf.copies for shelf in shelves)):
         found[:] = [with_owner(folder, ledger, site.config) for folder in found]
     return Found(stored, ledger, catalogs, folders, shelves, problems)
-
-
-def check_config_is_followed(site: Site, ledger: Ledger) -> None:
-    """Two configs taking turns on one store would remove each other's skills."""
-    followed, given = ledger.config, site.config.path
-    if (
-        not site.project
-        and os.path.exists(followed)
-        and os.path.realpath(followed) != os.path.realpath(given)
-    ):
-        raise UsageError(
-            "other-config",
-            f"{site.area.live} follows {followed}, not {given}.",
-            f"Use that file (--config or SYNCD_CONFIG), or move it to {given}.",
-        )
 
 
 def _catalog(site: Site, source: Source, commit: str | None) -> Catalog:

@@ -12,10 +12,10 @@ from syncd.reconcile import findings
 from syncd.reconcile.apply import Applier
 from syncd.reconcile.observe import Found, observe
 from syncd.reconcile.pairing import pair
-from syncd.reconcile.plan import LostBase, StorePlan, plan_store
+from syncd.reconcile.plan import StorePlan, plan_store
 from syncd.reconcile.published import take_over_merged
 from syncd.reconcile.remember import next_ledger, until_gone
-from syncd.reconcile.report import Report
+from syncd.reconcile.report import LostBase, Report
 from syncd.reconcile.resolve import resolve
 from syncd.reconcile.serve import ShelfPlan, plan_shelves
 from syncd.reconcile.site import Site

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.pairing import Pairing
+from syncd.reconcile.report import LostBase
 from syncd.reconcile.site import Site
 from syncd.reconcile.steps import Step, bring_to, removal
 from syncd.skills.consent import HUMAN_ONLY
@@ -17,13 +18,6 @@ from syncd.store.folder import Folder
 from syncd.store.history import Change
 from syncd.store.receipt import Receipt
 from syncd.store.version import Version
-
-
-class LostBase(Struct, frozen=True):
-    source: str
-    receipt: Receipt
-    paths: list[str]
-    upstream: list[str] = []  # The new version's blobs for them, which a sound mirror has.
 
 
 class StorePlan(Struct, frozen=True):

@@ -3,8 +3,15 @@
 from msgspec import Struct
 
 from syncd.base.problems import Problem
-from syncd.reconcile.plan import LostBase
 from syncd.store.history import Change
+from syncd.store.receipt import Receipt
+
+
+class LostBase(Struct, frozen=True):
+    source: str
+    receipt: Receipt
+    paths: list[str]
+    upstream: list[str] = []  # The new version's blobs for them, which a sound mirror has.
 
 
 class Report(Struct):

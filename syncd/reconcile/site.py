@@ -9,10 +9,11 @@ from msgspec.structs import replace
 
 from syncd.agents.detect import Agent, Choices, find_agents
 from syncd.base.files import locked, replace_file
+from syncd.base.problems import UsageError
 from syncd.config.model import Config
 from syncd.config.places import Places
 from syncd.store.area import Area
-from syncd.store.ledger import read_ledger
+from syncd.store.ledger import Ledger, read_ledger
 
 
 class Site(Struct, frozen=True):
@@ -37,6 +38,21 @@ def with_known_choices(config: Config, work: str) -> Config:
     if not config.is_blank or (known := read_ledger(work).agents) == Choices():
         return config
     return replace(config, agents=known)
+
+
+def check_config_is_followed(site: Site, ledger: Ledger) -> None:
+    """Two configs taking turns on one store would remove each other's skills."""
+    followed, given = ledger.config, site.config.path
+    if (
+        not site.project
+        and os.path.exists(followed)
+        and os.path.realpath(followed) != os.path.realpath(given)
+    ):
+        raise UsageError(
+            "other-config",
+            f"{site.area.live} follows {followed}, not {given}.",
+            f"Use that file (--config or SYNCD_CONFIG), or move it to {given}.",
+        )
 
 
 @contextmanager

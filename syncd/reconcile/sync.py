@@ -8,11 +8,9 @@ from syncd.base.problems import SyncdError, disk_problem
 from syncd.config.load import load_config
 from syncd.config.model import Config
 from syncd.config.places import Places
-from syncd.reconcile.observe import check_config_is_followed
 from syncd.reconcile.passes import NO_ORDERS, Orders, preview, reconcile
-from syncd.reconcile.plan import LostBase
-from syncd.reconcile.report import Report
-from syncd.reconcile.site import Site, home_site, store_lock
+from syncd.reconcile.report import LostBase, Report
+from syncd.reconcile.site import Site, check_config_is_followed, home_site, store_lock
 from syncd.sources import blobs
 from syncd.sources.fetch import Fetched, fetch_sources, source_problem, with_remote
 from syncd.sources.mirror import Mirror

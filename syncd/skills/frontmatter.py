@@ -1,6 +1,7 @@
 """Reading a SKILL.md as leniently as the most lenient agent, and mending what stricter ones would drop."""
 
 import re
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -51,7 +52,7 @@ def parse(data: bytes) -> Document:
     if not opening or not closing:
         return bare
     written = text[opening.end() : closing.start()]
-    header, fields, fault = understand(written, newline)
+    header, fields, fault = (_understand_again if len(written) < 2000 else understand)(written, newline)
     if fault and not fields and written.strip():
         return bare  # Prose between two rules.
     if not text.startswith("---"):
@@ -171,3 +172,7 @@ def _as_text(key: str, entry: str, newline: str) -> str:
         value = value[1:-1]
     label = yamltext.quoted(key) if key == "<<" else key
     return f"{label}: {yamltext.quoted(value)}{newline}{_as_comments(split_notes(entry)[1], newline)}"
+
+
+# Naming, adapting and the listing's size each read a new skill's header, and nearly all are short.
+_understand_again = lru_cache(512)(understand)

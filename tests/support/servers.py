@@ -1,6 +1,7 @@
 """Real git hosts, on loopback."""
 
 import base64
+import gzip
 import os
 import shutil
 import socket
@@ -46,7 +47,8 @@ class _Backend(BaseHTTPRequestHandler):
         head, _, content = output.partition(b"\r\n\r\n")
         headers = head.decode().splitlines()
         status = next((int(line.split()[1]) for line in headers if line.startswith("Status:")), 200)
-        self.server.requests.append((body, len(content)))
+        asked = gzip.decompress(body) if env["HTTP_CONTENT_ENCODING"] else body
+        self.server.requests.append((asked, len(content)))
         self._reply(status, [line for line in headers if not line.startswith("Content-Length")], content)
 
     def do_POST(self):

@@ -52,7 +52,7 @@ def subscribe(call: Call, only_list: bool, scope: str | None, **options: Any) ->
     request = actions.Request(scope=scope or "", **options)
     if only_list:
         return _offers(actions.look_before_subscribing(call.places, request))
-    will_need("syncd.config.layout", "syncd.insight.budget")
+    will_need("syncd.config.layout", "syncd.projects.sync", "syncd.insight.budget")
     name, report = actions.subscribe(call.places, request)
     report.problems += _overflow(call, report)
     return report_result(call, report, name and f"Subscribed to {name}.", source=name or None)
