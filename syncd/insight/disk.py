@@ -1,7 +1,8 @@
 """Searching agents' folders as agents do. Many read the same ones, so nothing is read twice."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 
 from msgspec import Struct
 
@@ -95,8 +96,16 @@ def _may_enter(parent: str, name: str, real: str, depth: int) -> bool:
     return depth == 1 or (depth < _DEEPEST and real == f"{parent}/{name}")
 
 
+def _target(link: str, real_folder: Callable[[str], str]) -> str:
+    """A link's real path. Most in a folder lead to the same other one, which is resolved once."""
+    parent, name = os.path.split(os.path.join(os.path.dirname(link), os.readlink(link)))
+    path = f"{real_folder(parent)}/{name}"
+    return os.path.realpath(path) if name in ("", ".", "..") or os.path.islink(path) else path
+
+
 def _read_listing(real: str) -> _Listing:
     folders, markdown, broken = [], [], []
+    real_folder = cache(os.path.realpath)
     try:
         found = entries(real)
     except OSError:
@@ -106,7 +115,7 @@ def _read_listing(real: str) -> _Listing:
         if is_link and not os.path.exists(entry.path):
             broken.append(entry.name)
         elif entry.is_dir():
-            folders.append((entry.name, os.path.realpath(entry.path) if is_link else entry.path))
+            folders.append((entry.name, _target(entry.path, real_folder) if is_link else entry.path))
         elif entry.name.endswith(".md"):
             markdown.append(entry.name)
     return _Listing(SKILL_MD in markdown, folders, markdown, broken)
