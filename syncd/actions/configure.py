@@ -35,7 +35,7 @@ class Settings:
         if self.project:
             return self.project.load(table)
         config = load_config(self.places, table)
-        check_config_is_followed(home_site(self.places, config), read_ledger(self.places.work))
+        check_config_is_followed(self.places, read_ledger(self.places.work))
         return config
 
     def after(self, edit: Edit) -> Config:

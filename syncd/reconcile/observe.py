@@ -46,7 +46,7 @@ def observe(site: Site, scanner: Scanner, commits: Mapping[str, str]) -> Found:
     """`commits` stands in for the fetched tips of the sources that it names."""
     area = site.area
     stored = read_ledger(area.work)
-    check_config_is_followed(site, stored)
+    check_config_is_followed(site.places, stored)  # A project's ledger names no config.
     ledger = following_renames(stored, site.config)
     catalogs, problems = {}, []
     for name, source in site.config.sources.items():

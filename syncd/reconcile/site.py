@@ -40,17 +40,13 @@ def with_known_choices(config: Config, work: str) -> Config:
     return replace(config, agents=known)
 
 
-def check_config_is_followed(site: Site, ledger: Ledger) -> None:
+def check_config_is_followed(places: Places, ledger: Ledger) -> None:
     """Two configs taking turns on one store would remove each other's skills."""
-    followed, given = ledger.config, site.config.path
-    if (
-        not site.project
-        and os.path.exists(followed)
-        and os.path.realpath(followed) != os.path.realpath(given)
-    ):
+    followed, given = ledger.config, places.config
+    if os.path.exists(followed) and os.path.realpath(followed) != os.path.realpath(given):
         raise UsageError(
             "other-config",
-            f"{site.area.live} follows {followed}, not {given}.",
+            f"{places.store} follows {followed}, not {given}.",
             f"Use that file (--config or SYNCD_CONFIG), or move it to {given}.",
         )
 
