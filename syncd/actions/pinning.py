@@ -3,14 +3,14 @@
 from msgspec.structs import replace
 
 from syncd.actions.configure import Settings, own_source
-from syncd.base.problems import SyncdError, UsageError
+from syncd.base.problems import UsageError
 from syncd.config.edit import set_source
 from syncd.config.model import Source
 from syncd.config.places import Places
 from syncd.projects.project import current_project
 from syncd.reconcile.report import Report
 from syncd.reconcile.sync import with_failures
-from syncd.sources.fetch import fetch_sources
+from syncd.sources.fetch import fetch_one, fetch_sources
 from syncd.store.ledger import SourceRecord, read_ledger
 
 
@@ -50,7 +50,5 @@ def _git_source(places: Places, word: str) -> tuple[Source, SourceRecord]:
 def _pin(places: Places, source: Source, revision: str) -> tuple[str, Report]:
     settings = Settings(places)
     config = settings.after(set_source(source.table, {"pin": revision}))
-    fetched = fetch_sources(places, [config.sources[source.name]], config.timeout)[source.name]
-    if fetched.problem:
-        raise SyncdError(fetched.problem.code, fetched.problem.message, fetched.problem.remedy)
-    return fetched.commit, settings.change(lambda _: set_source(source.table, {"pin": fetched.commit}))
+    commit = fetch_one(places, config.sources[source.name], config.timeout)
+    return commit, settings.change(lambda _: set_source(source.table, {"pin": commit}))

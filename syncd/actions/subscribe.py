@@ -12,7 +12,7 @@ from syncd.config.places import Places
 from syncd.projects.project import current_project, project_at
 from syncd.reconcile.report import Report
 from syncd.sources.catalog import catalog_of
-from syncd.sources.fetch import fetch_sources
+from syncd.sources.fetch import fetch_one
 from syncd.sources.mirror import Mirror
 from syncd.sources.offers import Catalog
 
@@ -97,10 +97,8 @@ def _try_out(
     name, edit = _edit(settings.load(), request, location)
     config = settings.after(edit)
     source = config.sources[name]
-    fetched = fetch_sources(places, [source], config.timeout, dry_run=dry_run).get(name)
-    if fetched and fetched.problem:
-        raise SyncdError(fetched.problem.code, fetched.problem.message, fetched.problem.remedy)
-    return source, catalog_of(source, places.cache, places.store, fetched.commit if fetched else None)
+    commit = fetch_one(places, source, config.timeout, dry_run=dry_run)
+    return source, catalog_of(source, places.cache, places.store, commit)
 
 
 def _require_skills(source: Source, catalog: Catalog) -> None:
@@ -137,10 +135,8 @@ def _edit(config: Config, request: Request, location: Location) -> tuple[str, Ed
     }
     values |= {key: list(dict.fromkeys([*old, *new])) for key, (old, new) in lists.items() if new}
     if known and before and not before.include and not before.plugins:
-        values.pop(
-            "include", None
-        )  # It takes every skill already, and asking for one must not remove the rest.
-        values.pop("plugins", None)
+        # It takes every skill already, and asking for one must not remove the rest.
+        values |= {"include": None, "plugins": None}
     elif request == Request(request.source, request.name, project=request.project):
         values |= {"include": None, "plugins": None}  # Asking for the whole repository.
     if known:
@@ -156,10 +152,5 @@ def _subscribed(config: Config, request: Request, location: Location, path: str)
         raise UsageError("name-taken", message, "Choose another --name.")
     if request.name:
         return named
-    for source in config.sources.values():
-        if source.scope != "managed" and (source.repository, source.selection.path) == (
-            location.repository,
-            path,
-        ):
-            return source
-    return None
+    same = (one for one in config.sources.values() if one.repository == location.repository)
+    return next((one for one in same if one.scope != "managed" and one.selection.path == path), None)

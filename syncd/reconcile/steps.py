@@ -1,5 +1,7 @@
 """What has to happen to one folder to make it the wanted version, in the store or as an agent's copy."""
 
+from operator import attrgetter
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -65,12 +67,9 @@ def removal(folder: Folder, change: Change, reason: str = "removed") -> Step:
 def _same(receipt: Receipt, folder: Folder) -> bool:
     found = folder.receipt
     assert found
-    return (receipt.name, receipt.source, receipt.path, receipt.files) == (
-        found.name,
-        found.source,
-        found.path,
-        found.files,
-    ) and (bool(folder.link) or receipt.repository == found.repository)
+    identity = attrgetter("name", "source", "path", "files")
+    same_repository = bool(folder.link) or receipt.repository == found.repository  # A link names none.
+    return same_repository and identity(receipt) == identity(found)
 
 
 def _describe(

@@ -51,6 +51,14 @@ def fetch_sources(
     return {name: fetched for result in results for name, fetched in result.items()}
 
 
+def fetch_one(places: Places, source: Source, timeout: float, *, dry_run: bool = False) -> str:
+    """The fetched commit, for a command that cannot go on without it. Empty for a local folder."""
+    fetched = fetch_sources(places, [source], timeout, dry_run=dry_run).get(source.name, Fetched())
+    if fetched.problem:
+        raise SyncdError(fetched.problem.code, fetched.problem.message, fetched.problem.remedy)
+    return fetched.commit
+
+
 def with_remote(
     cache_folder: str, source: Source, timeout: float, work: Callable[[Remote], T], *, rebuild: bool = True
 ) -> T:

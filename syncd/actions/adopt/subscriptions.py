@@ -15,7 +15,7 @@ from syncd.config.model import Source
 from syncd.config.places import Places
 from syncd.reconcile.takeover import Takeover
 from syncd.sources.catalog import catalog_of
-from syncd.sources.fetch import fetch_sources, with_remote
+from syncd.sources.fetch import fetch_one, with_remote
 from syncd.sources.offers import Catalog, Offer
 from syncd.store.receipt import Receipt
 from syncd.store.scan import Scanner
@@ -73,10 +73,7 @@ def _check_source(
 def _look(places: Places, name: str, claims: list[Claim], dry_run: bool) -> tuple[Source, Catalog, float]:
     config = Settings(places).after(subscribing(claims))
     source = config.sources[name]
-    fetched = fetch_sources(places, [source], config.timeout, dry_run=dry_run).get(name)
-    if fetched and fetched.problem:
-        raise SyncdError(fetched.problem.code, fetched.problem.message, fetched.problem.remedy)
-    commit = fetched.commit if fetched else None
+    commit = fetch_one(places, source, config.timeout, dry_run=dry_run)
     return source, catalog_of(source, places.cache, places.store, commit), config.timeout
 
 
