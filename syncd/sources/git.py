@@ -33,6 +33,7 @@ _NO_PROMPTS = {
     "GIT_ASKPASS": "",
     "GCM_INTERACTIVE": "0",
     "SSH_ASKPASS_REQUIRE": "never",
+    "GIT_NO_LAZY_FETCH": "1",
     "GIT_ALLOW_PROTOCOL": ":".join(PROTOCOLS),
 }
 _SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false")
@@ -130,7 +131,7 @@ def _git() -> "Git":
     for variable in _INHERITED.split():
         os.environ.pop(variable, None)
     if shutil.which("git") is None:
-        raise SyncdError("no-git", "git was not found on PATH.", "Install git 2.29 or newer.")
+        raise SyncdError("no-git", "git was not found on PATH.", "Install git 2.31 or newer.")
     # GitPython's __init__ loads its whole object model and runs git twice, a fifth of a sync with nothing
     # to do. Only its command runner is needed, so the package is registered without running that file.
     if "git" not in sys.modules and (package := importlib.util.find_spec("git")):

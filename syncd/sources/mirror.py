@@ -56,6 +56,9 @@ class Mirror:
                 os.mkdir(f"{self.path}/{folder}")
             replace_file(f"{self.path}/config", b"[core]\nbare = true\n", durable=False)
             replace_file(f"{self.path}/HEAD", b"ref: refs/heads/unused\n", durable=False)
+            return
+        # Fails if a ref's commit is lost. Older git would try to fetch that from within each fetch, for ever.
+        git.run(self.path, "for-each-ref", "--format=%(objecttype)")
         for parent, _, names in os.walk(self.path):
             for name in names:
                 if name.endswith((".lock", ".keep")) or name.startswith("tmp_"):  # From a killed git.
