@@ -6,6 +6,8 @@ from functools import cache
 
 from msgspec import Struct
 
+CLAUDE = "claude-code"  # The one agent whose commands, plugins and settings syncd also reads.
+
 
 class Row(Struct, frozen=True):
     """One agent. A column that holds several values separates them with spaces."""

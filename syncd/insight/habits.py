@@ -4,9 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from syncd.agents.table import CLAUDE
 from syncd.insight.facts import Facts, Flaw, HumanFlag
-
-CLAUDE = "claude-code"
 
 
 class Habits(Struct, frozen=True):

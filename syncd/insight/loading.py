@@ -8,12 +8,13 @@ from typing import Literal
 from msgspec import Struct
 
 from syncd.agents.detect import Agent
+from syncd.agents.table import CLAUDE
 from syncd.base.problems import Problem
 from syncd.insight.claude import Claude
 from syncd.insight.disk import Disk, Entry
 from syncd.insight.facts import FLAWS, Facts
 from syncd.insight.folders import Level, climb, find_here, nested_folders, personal_folders, project_folders
-from syncd.insight.habits import CLAUDE, habits_of
+from syncd.insight.habits import habits_of
 from syncd.insight.plugins import Plugin, installed_plugins
 from syncd.reconcile.site import Site
 

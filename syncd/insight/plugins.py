@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
+from syncd.agents.table import CLAUDE
 from syncd.base.files import is_within
 from syncd.base.problems import Problem
 from syncd.insight.claude import Claude, Table, as_list, table
 from syncd.insight.disk import Disk, Entry
-from syncd.insight.habits import CLAUDE, habits_of
+from syncd.insight.habits import habits_of
 
 
 class Plugin(Struct, frozen=True):

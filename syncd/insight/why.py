@@ -16,7 +16,7 @@ from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.lookup import candidates_named, unknown_skill
 from syncd.reconcile.passes import Survey
 from syncd.reconcile.site import Site
-from syncd.skills.naming import skill_name
+from syncd.skills.naming import key_for
 from syncd.store.receipt import DamagedReceiptError, read_receipt
 
 _STANDING = {
@@ -79,7 +79,7 @@ def explain(places: Places, word: str) -> Explanation:
 
 
 def _key(name: str) -> str:
-    return ":".join(skill_name(part) or part for part in name.split(":"))
+    return ":".join(map(key_for, name.split(":")))
 
 
 def _goes_by(sighting: Sighting, key: str) -> bool:

@@ -6,12 +6,12 @@ from syncd.base.problems import UsageError, did_you_mean
 from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.passes import Survey
 from syncd.reconcile.resolve import key_of
-from syncd.skills.naming import skill_name
+from syncd.skills.naming import key_for
 
 
 def candidates_named(seen: Survey, word: str) -> list[Candidate]:
     """The winner first."""
-    key = skill_name(word) or word
+    key = key_for(word)
     return [candidate for candidate in seen.store.candidates if key_of(candidate) == key]
 
 

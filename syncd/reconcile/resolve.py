@@ -6,7 +6,7 @@ from syncd.config.model import SCOPES, Config
 from syncd.reconcile.candidate import Candidate, Place
 from syncd.reconcile.site import Site
 from syncd.skills import consent
-from syncd.skills.naming import folded, skill_name
+from syncd.skills.naming import folded, key_for
 
 
 def resolve(site: Site, candidates: list[Candidate]) -> list[Candidate]:
@@ -24,7 +24,7 @@ def resolve(site: Site, candidates: list[Candidate]) -> list[Candidate]:
 
 def key_of(candidate: Candidate) -> str:
     """A person's `Review` and a source's `review` are one name to most agents, and to some disks."""
-    return candidate.name if candidate.source else skill_name(candidate.name) or candidate.name
+    return candidate.name if candidate.source else key_for(candidate.name)
 
 
 def claim_of(candidate: Candidate) -> str:

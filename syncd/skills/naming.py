@@ -22,6 +22,11 @@ def skill_name(text: str) -> str:
     return name.encode()[:255].decode(errors="ignore").rstrip("-")  # File systems count bytes.
 
 
+def key_for(name: str) -> str:
+    """What a typed name, or a person's folder, is looked up under. One with no letters stands for itself."""
+    return skill_name(name) or name
+
+
 def folded(path: str) -> str:
     """What two names share when a disk that ignores case and normalisation takes them for one."""
     return path.lower() if path.isascii() else unicodedata.normalize("NFD", path.casefold())

@@ -14,7 +14,7 @@ from syncd.reconcile.observe import Shelf
 from syncd.reconcile.passes import Survey
 from syncd.reconcile.resolve import key_of
 from syncd.skills.files import Files, as_committed
-from syncd.skills.naming import skill_name
+from syncd.skills.naming import key_for
 from syncd.store.folder import Folder
 from syncd.store.scan import Scanner
 
@@ -41,10 +41,6 @@ class Choice(Struct, frozen=True):
     holder: str  # The live folder that has the name now, if one does.
     mover: Stray | None  # It takes the name. The holder goes to the trash.
     duplicates: list[tuple[Stray, Files]]  # They give way to links, unless they have changed by then.
-
-
-def key_for(name: str) -> str:
-    return skill_name(name) or name
 
 
 def find_strays(seen: Survey) -> dict[str, list[Stray]]:

@@ -7,7 +7,6 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from syncd.actions.adopt.choices import key_for
 from syncd.actions.adopt.installer import Installed
 from syncd.actions.locate import Location, locate
 from syncd.base.problems import Problem, SyncdError
@@ -18,6 +17,7 @@ from syncd.reconcile.passes import Survey
 from syncd.reconcile.resolve import key_of
 from syncd.reconcile.site import Site
 from syncd.skills.files import RECEIPT
+from syncd.skills.naming import key_for
 from syncd.sources.offers import Catalog, Offer
 from syncd.store.folder import Folder
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from msgspec import Struct
 
 from syncd.actions.adopt.moves import UndoLog
+from syncd.agents.table import CLAUDE
 from syncd.base.files import read_bytes, replace_file
 from syncd.base.problems import Problem, disk_problem
 from syncd.reconcile.passes import Survey
@@ -18,8 +19,6 @@ from syncd.skills.limits import InvalidSkillError
 from syncd.skills.naming import skill_name
 from syncd.store.history import Change
 
-_AGENT = "claude-code"
-
 
 class Conversion(Struct, frozen=True):
     name: str
@@ -30,7 +29,7 @@ class Conversion(Struct, frozen=True):
 
 def find_commands(site: Site) -> list[tuple[str, str]]:
     """Names and paths. `git/push.md` is `git-push`."""
-    agent = next((one for one in site.agents if one.id == _AGENT and not one.excluded), None)
+    agent = next((one for one in site.agents if one.id == CLAUDE and not one.excluded), None)
     if agent is None:
         return []
     root = os.path.realpath(f"{os.path.dirname(agent.path)}/commands")
@@ -50,7 +49,7 @@ def convert(
 ) -> tuple[list[Conversion], list[Problem]]:
     config = seen.site.config
     taken = taken | config.disabled | {key_of(one) for one in seen.store.candidates}
-    taken.update(config.agents.disabled.get(_AGENT, ()))
+    taken.update(config.agents.disabled.get(CLAUDE, ()))
     conversions, problems = [], []
     for name, path in commands:
         try:
@@ -88,7 +87,7 @@ def install(site: Site, conversions: list[Conversion], report: Report) -> None:
 def retire(site: Site, conversions: list[Conversion], undo_log: UndoLog, report: Report) -> None:
     """A command goes only once Claude Code can reach the skill."""
     for one in conversions:
-        folder = next(agent.folder for agent in site.agents if agent.id == _AGENT)
+        folder = next(agent.folder for agent in site.agents if agent.id == CLAUDE)
         try:
             if os.path.isfile(f"{folder}/{one.name}/{SKILL_MD}") and read_bytes(one.path) == one.original:
                 undo_log.keep(one.path, one.path, one.name, "command", skill=one.name)

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from syncd.actions.adopt import commands
 from syncd.actions.adopt.bases import Base
-from syncd.actions.adopt.choices import STORE, Choice, choose, find_strays, key_for
+from syncd.actions.adopt.choices import STORE, Choice, choose, find_strays
 from syncd.actions.adopt.claims import find_claims, subscribing
 from syncd.actions.adopt.installer import read_locks
 from syncd.actions.adopt.moves import UndoLog, carry_out
@@ -23,6 +23,7 @@ from syncd.reconcile.report import Report
 from syncd.reconcile.resolve import key_of
 from syncd.reconcile.site import Site, home_site, store_lock
 from syncd.reconcile.takeover import accept_powers, hand_over
+from syncd.skills.naming import key_for
 from syncd.store.copying import staged_copy
 from syncd.store.folder import Folder, read_folder
 from syncd.store.history import Change
