@@ -12,7 +12,8 @@ from syncd.config.places import Places
 from syncd.projects.lockfile import LOCK, Locked, locked_at, read_lock, still_valid, write_lock
 from syncd.projects.manifest import MANIFEST
 from syncd.projects.project import NO_COMMIT, Project, project_at
-from syncd.reconcile.passes import NO_ORDERS, Orders, reconcile, survey
+from syncd.reconcile.observe import observe
+from syncd.reconcile.passes import NO_ORDERS, Orders, reconcile, scanner_for
 from syncd.reconcile.report import Report
 from syncd.reconcile.site import Site, store_lock
 from syncd.reconcile.sync import sync_site
@@ -68,7 +69,7 @@ def sync_project(
 def project_pass(project: Project, site: Site, orders: Orders = NO_ORDERS) -> Report:
     """A pass that also keeps what it makes out of `git status`. Call with the project's lock held."""
     report = reconcile(site, orders)
-    found = survey(site).found
+    found = observe(site, scanner_for(site), {})
     made = [folder.path for folder in found.folders if folder.receipt]
     # A pull that commits a skill where ours was leaves our receipt behind.
     made += filter(os.path.exists, (f"{path}/{RECEIPT}" for path in site.untouchable))

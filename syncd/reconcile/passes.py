@@ -70,7 +70,7 @@ class Survey(Struct, frozen=True):
 
 
 def survey(site: Site, orders: Orders = NO_ORDERS, scanner: Scanner | None = None) -> Survey:
-    scanner = scanner or _scanner(site)
+    scanner = scanner or scanner_for(site)
     found = observe(site, scanner, orders.commits)
     pairing = pair(site, found)
     store = plan_store(site, resolve(site, pairing.candidates), pairing, orders.reset)
@@ -91,7 +91,7 @@ def preview(site: Site, orders: Orders = NO_ORDERS) -> Report:
 
 def reconcile(site: Site, orders: Orders = NO_ORDERS) -> Report:
     """Make the disk agree with the config and the mirrors. Call with the store's lock held."""
-    scanner, report = _scanner(site), Report()
+    scanner, report = scanner_for(site), Report()
     site.area.tidy()  # First, as what a crash left may be what fills the disk.
     for _ in range(_ROUNDS):
         seen = survey(site, orders, scanner)
@@ -110,7 +110,7 @@ def reconcile(site: Site, orders: Orders = NO_ORDERS) -> Report:
     return _conclude(report, seen)
 
 
-def _scanner(site: Site) -> Scanner:
+def scanner_for(site: Site) -> Scanner:
     return Scanner(f"{site.places.cache}/scans/{digest(site.area.live)}")
 
 

@@ -34,6 +34,7 @@ class Remote:
         self._url = url
         self._patience = patience
         self._partial = partial
+        self._is_prepared = False
 
     def refs(self, *options: str) -> dict[str, str]:
         """Commits by full ref name."""
@@ -63,7 +64,7 @@ class Remote:
 
     def commit(self, prefix: str) -> str:
         """Make sure that the mirror has a commit, and give its whole id."""
-        self.mirror.prepare()
+        self._prepare()
         if found := self.mirror.find_commit(prefix):
             return found
         try:
@@ -81,7 +82,7 @@ class Remote:
         raise SyncdError("no-ref", f"It has no commit {prefix}.", "Check `ref` and `pin` in the config.")
 
     def blobs(self, blobs: Collection[str]) -> None:
-        self.mirror.prepare()
+        self._prepare()
         wanted = "".join(f"{blob}\n" for blob in blobs).encode()
         try:
             self._fetch("--stdin", "syncd", stdin=wanted, settings=("fetch.negotiationAlgorithm=noop",))
@@ -100,6 +101,12 @@ class Remote:
         options = ("--progress", "--no-thin", "--no-follow-tags", "--recurse-submodules=no")
         self._run("push", *options, "syncd", f"{commit}:refs/heads/{branch}")
 
+    def _prepare(self) -> None:
+        """Once is enough, as the lock is held throughout."""
+        if not self._is_prepared:
+            self.mirror.prepare()
+            self._is_prepared = True
+
     def _fetch_default_branch(self) -> str:
         try:
             return self._fetch_ref("HEAD")
@@ -110,7 +117,7 @@ class Remote:
         raise SyncdError("no-ref", "It is empty, or its default branch does not exist.", remedy)
 
     def _fetch_ref(self, name: str) -> str:
-        self.mirror.prepare()
+        self._prepare()
         local = f"refs/syncd/{digest(name)}"
         try:
             self._fetch("--depth=1", "syncd", f"+{name}:{local}")
