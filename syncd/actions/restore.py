@@ -18,6 +18,7 @@ from syncd.reconcile.site import Site, home_site
 from syncd.skills.files import RECEIPT
 from syncd.store import history, receipt, swap
 from syncd.store.area import Area
+from syncd.store.copying import staged_copy
 from syncd.store.folder import read_folder
 from syncd.store.history import Change
 from syncd.store.scan import Scanner
@@ -101,11 +102,8 @@ def put_back(seen: Survey, trash: Trash, entry: Entry) -> Change:
 
 def _park(area: Area, path: str) -> str:
     """From the trash to the area's file system, whole or not at all."""
-    staged = f"{area.new_slot(area.staging)}/{os.path.basename(path)}"
-    if swap.same_mount(os.path.dirname(path), area.staging):
-        return area.park(path)
-    swap.copy_durably(path, staged)
-    return area.park(staged)
+    can_rename = swap.same_mount(os.path.dirname(path), area.staging)
+    return area.park(path if can_rename else staged_copy(area, path))
 
 
 def _settle_receipt(seen: Survey, entry: Entry, holders: list[str], *, copy: bool) -> None:
