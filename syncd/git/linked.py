@@ -57,7 +57,7 @@ class LinkedCommit(Commit):
 
     def __init__(self, mirror: Mirror, source: GitSource, commit: str, remote: Remote | None) -> None:
         super().__init__(mirror.path, commit, remote.blobs if remote else None)
-        self._mirror, self._source, self._remote = mirror, source, remote
+        self.mirror, self.source, self._remote = mirror, source, remote
         self._suppliers: dict[str, Commit] = {}  # By blob.
         self.linked: dict[str, Linked] = {}  # By folder.
 
@@ -71,10 +71,10 @@ class LinkedCommit(Commit):
                 "Take less: `syncd subscribe SOURCE --only --plugin NAME`.",
             )
         self.linked[folder] = Linked(url, ref)
-        address = supplied_address(self._source, url)
+        address = supplied_address(self.source, url)
         remote = self._remote.at(address.url) if self._remote else None
         anchor = (
-            f"{_anchors(folder)}/{digest(self._source.revision, '' if FULL_COMMIT.fullmatch(ref) else ref)}"
+            f"{_anchors(folder)}/{digest(self.source.revision, '' if FULL_COMMIT.fullmatch(ref) else ref)}"
         )
         failure = f"{self.git_dir}/failures/{digest(address.url, ref)}"
         try:
@@ -120,7 +120,7 @@ class LinkedCommit(Commit):
             raise SyncdError(
                 "bad-address", ".gitmodules gives it no address.", "Ask its owner to correct it."
             )
-        parent = _URL.match(parse_address(self.linked[root].url).url if root else self._source.address.url)
+        parent = _URL.match(parse_address(self.linked[root].url).url if root else self.source.address.url)
         if parent and url.startswith(("./", "../")):
             return parent["host"] + posixpath.normpath(f"{parent['path']}/{url}")
         return url
@@ -135,7 +135,7 @@ class LinkedCommit(Commit):
 
     def _commit(self, remote: Remote | None, ref: str, anchor: str) -> str:
         if remote is None:
-            if commit := self._mirror.find_commit(ref if FULL_COMMIT.fullmatch(ref) else anchor):
+            if commit := self.mirror.find_commit(ref if FULL_COMMIT.fullmatch(ref) else anchor):
                 return commit
             raise NotFetchedError
         commit = remote.commit(ref if FULL_COMMIT.fullmatch(ref) else _look_up(remote, ref))

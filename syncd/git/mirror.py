@@ -102,11 +102,11 @@ class Mirror:
         found = runner.run(self.path, "rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}", ok=(0, 1))
         return found.decode().strip() or None
 
-    def commit_at(self, ref: str) -> str | None:
-        """The commit of a ref that was just fetched. One that holds a tip needs no git to tell."""
+    def commit_at(self, ref: str, *, is_branch: bool) -> str | None:
+        """The commit of a ref that was just fetched. Only a new tag needs git to tell."""
         with suppress(OSError):
             target = read_bytes(f"{self.path}/{ref}").decode(errors="replace").strip()
-            if target in self._tips().commits.values():
+            if (is_branch and FULL_COMMIT.fullmatch(target)) or target in self._tips().commits.values():
                 return target
         return self.find_commit(ref)
 

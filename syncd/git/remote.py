@@ -275,7 +275,8 @@ class Remote:
         return False
 
     def _commit_of(self, name: str) -> str:
-        if found := self.mirror.commit_at(_local(name)):
+        is_branch = name == "HEAD" or name.startswith("refs/heads/")
+        if found := self.mirror.commit_at(_local(name), is_branch=is_branch):
             return found
         raise SyncdError("no-ref", f"`{name}` does not name a commit.", "Give --ref a branch or a tag.")
 

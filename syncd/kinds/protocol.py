@@ -15,8 +15,7 @@ from syncd.config.model import FolderSource, GitSource, Part, Source
 from syncd.content.files import Files
 from syncd.content.offers import Catalog
 from syncd.content.power import Power
-from syncd.git.mirror import Mirror
-from syncd.git.remote import Remote
+from syncd.git.linked import LinkedCommit
 
 AgentFolders = Callable[[Row], tuple[str, str]]  # Those in a home and in a project, spelled as in the table.
 RunByOthers = Callable[[str, Files], set[Power]]  # From a name and its changed files, to what that gains.
@@ -58,14 +57,7 @@ class Generated(Struct, frozen=True):
 class Handler(Protocol):
     """What reads a kind's files. A module with these functions is one."""
 
-    def of_commit(
-        self,
-        mirror: Mirror,
-        source: GitSource,
-        commit: str,
-        remote: Remote | None,
-        earlier: Catalog | None,
-    ) -> Catalog:
+    def of_commit(self, tree: LinkedCommit, source: GitSource, earlier: Catalog | None) -> Catalog:
         """Find, check and adapt what a commit offers, reusing what an `earlier` catalog knew."""
 
     def of_folder(self, source: FolderSource, store: str, earlier: Catalog | None) -> Catalog:

@@ -261,7 +261,7 @@ def _catalog(site: Site, source: Source, commit: str | None) -> Catalog:
 
 def taken_parts(catalog: Catalog, source: Source, *, is_asked_for: bool) -> Catalog:
     """Narrow a catalog to what the config takes and what skills need, under the names that they get."""
-    selection, offers, passed_over = source.selection, [], {}
+    selection, offers, passed_over = source.selection, [], dict(catalog.passed_over)
     for offer in catalog.offers:
         is_needed = offer.path in selection.needed and selection.allows(offer.name, offer.path)
         if is_needed or (is_asked_for and selection.takes(offer.name, offer.path)):

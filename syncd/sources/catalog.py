@@ -14,8 +14,8 @@ from syncd.content.moves import Moves
 from syncd.content.needs import Mentions
 from syncd.content.offers import Catalog, Linked
 from syncd.git.errors import NotFetchedError
+from syncd.git.linked import LinkedCommit
 from syncd.git.mirror import Mirror
-from syncd.git.remote import Remote
 from syncd.git.signatures import read_signers, require_signed
 from syncd.kinds.known import SKILLS
 from syncd.kinds.protocol import Kind
@@ -34,7 +34,7 @@ class Outline(Struct, frozen=True):
     """All that a check needs of a catalog."""
 
     linked: tuple[Linked, ...]
-    needs_subagents: bool
+    needed: frozenset[str]  # The subagents that its skills name.
 
 
 class _BriefOffer(Struct, frozen=True, gc=False):
@@ -64,11 +64,13 @@ def catalog_of(
     commit = commit or mirror.tip(source.revision)
     if commit is None or isinstance(source, UnlockedSource) or not os.path.isdir(mirror.path):
         raise NotFetchedError
-    if found := cached(mirror, source, commit, kind):
+    found = cached(mirror, source, commit, kind)
+    # A skill that stays at an older version may need what no skill of this commit does.
+    if found and found.passed_over.keys().isdisjoint(source.selection.needed):
         return found
     if not mirror.find_commit(commit):
         raise NotFetchedError
-    return build(mirror, source, commit, None, kind)
+    return build(LinkedCommit(mirror, source, commit, None), kind)
 
 
 def cached(mirror: Mirror, source: GitSource, commit: str, kind: Kind = SKILLS) -> Catalog | None:
@@ -89,8 +91,8 @@ def outline(mirror: Mirror, source: GitSource, commit: str, kind: Kind = SKILLS)
         catalog = cache.load(path, _BriefCatalog, maker=maker())
         if not catalog or catalog.moves != moves:
             return None
-        needs_subagents = any(offer.mentions.subagents for offer in catalog.offers)
-        _outlines[key] = look, Outline(tuple(catalog.linked.values()), needs_subagents)
+        needed = frozenset(path for offer in catalog.offers for path in offer.mentions.subagents)
+        _outlines[key] = look, Outline(tuple(catalog.linked.values()), needed)
     return _outlines[key][1]
 
 
@@ -106,23 +108,27 @@ def _moves(mirror: Mirror) -> Moves:
     return cache.load(f"{mirror.path}/moves", Moves, lasting=True) or {}
 
 
-def build(
-    mirror: Mirror, source: GitSource, commit: str, remote: Remote | None, kind: Kind = SKILLS
-) -> Catalog:
+def build(tree: LinkedCommit, kind: Kind = SKILLS) -> Catalog:
+    """Work out a commit's catalog, and cache it in place of the source's earlier one."""
+    mirror, source = tree.mirror, tree.source
     if source.signers:
-        require_signed(mirror, commit, source.signers)
-    folder, key = f"{mirror.path}/catalogs", _key(source, kind)
-    earlier = [entry.path for entry in entries(folder) if f"-{key}-" in entry.name]
-    moves = _moves(mirror)
-    moved = replace(source, selection=replace(source.selection, moves=moves))
-    catalog = kind.handler().of_commit(
-        mirror, moved, commit, remote, cache.load(earlier[0], Catalog, maker=maker()) if earlier else None
-    )
-    catalog = replace(catalog, moves=moves)
-    for path in earlier:
+        require_signed(mirror, tree.id, source.signers)
+    key = _key(source, kind)
+    outdated = [entry.path for entry in entries(f"{mirror.path}/catalogs") if f"-{key}-" in entry.name]
+    earlier = cache.load(outdated[0], Catalog, maker=maker()) if outdated else None
+    selection = replace(source.selection, moves=_moves(mirror))
+    if kind.comes_unasked:
+        skills = outline(mirror, source, tree.id)
+        needed = {*selection.needed, *(skills.needed if skills else ())}
+        needed.update(offer.path for offer in (earlier.offers if earlier else ()))
+        selection = replace(selection, needed=tuple(sorted(needed)))
+    with tree.kept_open():
+        catalog = kind.handler().of_commit(tree, replace(source, selection=selection), earlier)
+    catalog = replace(catalog, moves=selection.moves)
+    for path in outdated:
         remove_tree(path)
     if os.path.isdir(mirror.path):
-        cache.save(_path(mirror, source, commit, kind), catalog, maker=maker())
+        cache.save(_path(mirror, source, tree.id, kind), catalog, maker=maker())
     return catalog
 
 

@@ -15,7 +15,7 @@ from syncd.config.paths import Paths
 from syncd.git import blobs
 from syncd.git.branch import newest_or_empty
 from syncd.git.errors import GitError, OtherFormatError, SingleFilesRefusedError
-from syncd.git.linked import have_moved
+from syncd.git.linked import LinkedCommit, have_moved
 from syncd.git.mirror import FULL_COMMIT, Mirror
 from syncd.git.remote import Remote
 from syncd.git.signatures import fetch_signature
@@ -184,11 +184,15 @@ def _update(remote: Remote, source: GitSource, commits: dict[str, str], dry_run:
     is_first = revision not in commits
     commit = commits.pop(revision, None)  # Popped, so that a retry asks anew.
     commit = commit or (newest_or_empty(remote, revision) if source.push else remote.newest(revision))
+    tree = None
     for kind in _uncatalogued(mirror, source, commit, None if dry_run else remote):
-        mirror.compact()
-        if source.signers:
-            fetch_signature(remote, commit, source.signers)
-        catalog.build(mirror, source, commit, remote, kind)
+        if tree is None:
+            mirror.compact()
+            if source.signers:
+                fetch_signature(remote, commit, source.signers)
+        if tree is None or tree.linked:  # What one kind has mounted must not show to the next.
+            tree = LinkedCommit(mirror, source, commit, remote)
+        catalog.build(tree, kind)
     if not dry_run:
         mirror.move_tip(revision, commit)
         if is_first:
@@ -209,7 +213,7 @@ def _uncatalogued(
     if not skills or has_lapsed:
         yield SKILLS
         skills = catalog.outline(mirror, source, commit)
-    has_needs = skills and skills.needs_subagents
+    has_needs = skills and skills.needed
     for kind in PART_KINDS:
         is_in_use = kind.is_asked_for(source) or (kind.comes_unasked and has_needs)
         if is_in_use and (has_lapsed or not catalog.outline(mirror, source, commit, kind)):

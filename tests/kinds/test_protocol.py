@@ -3,7 +3,6 @@
 from syncd.config.load import load_config
 from syncd.config.paths import find_paths
 from syncd.content.offers import Catalog, Offer
-from syncd.git.tree import Commit
 from syncd.kinds.protocol import Kind
 from syncd.reconcile.engine import reconcile
 from syncd.reconcile.site import home_site
@@ -16,14 +15,13 @@ class Notes:
 
     marker = "NOTE.txt"
 
-    def of_commit(self, mirror, source, commit, remote, earlier):
-        tree = Commit(mirror.path, commit, remote.blobs if remote else None)
+    def of_commit(self, tree, source, earlier):
         files = {path: tree.files[path] for path in tree.under("notes")}
         tree.require({file.blob for file in files.values()})
         offers = [
             Offer(path[len("notes/") :], path, files={self.marker: file}) for path, file in files.items()
         ]
-        return Catalog(commit, offers, {}, [], {})
+        return Catalog(tree.id, offers, {}, [], {})
 
     def is_sound(self, marker):
         return True

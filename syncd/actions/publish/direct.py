@@ -12,6 +12,7 @@ from syncd.content.limits import InvalidSkillError
 from syncd.content.offers import Offer
 from syncd.git.branch import followed_branch, newest_or_empty
 from syncd.git.errors import GitError
+from syncd.git.linked import LinkedCommit
 from syncd.git.remote import Remote
 from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.plan_store import offered_version
@@ -64,7 +65,7 @@ def push_draft(
 def _refuse_invalid(remote: Remote, subject: Subject, draft: Draft, commit: str) -> None:
     """Nobody reviews this commit, and an invalid skill would take no further edit, not even its repair."""
     place = draft.offer or draft.receipt
-    for offer in catalog.build(remote.mirror, subject.source, commit, remote).offers:
+    for offer in catalog.build(LinkedCommit(remote.mirror, subject.source, commit, remote)).offers:
         if place and offer.path == place.path and offer.fault:
             raise InvalidSkillError(offer.fault)
 
@@ -85,7 +86,7 @@ def _follow(remote: Remote, subject: Subject, commit: str, edited: Offer | None)
     source, site, before = subject.source, subject.site, subject.stored
     if source.pin:
         return
-    offers = catalog.build(remote.mirror, source, commit, remote).offers
+    offers = catalog.build(LinkedCommit(remote.mirror, source, commit, remote)).offers
     offer = next(
         (offer for offer in offers if edited and offer.path == edited.path and not offer.fault), None
     )

@@ -18,6 +18,7 @@ from syncd.content import frontmatter
 from syncd.content.files import SKILL_MD, join
 from syncd.content.naming import skill_name
 from syncd.content.offers import Catalog, Offer
+from syncd.git.linked import LinkedCommit
 from syncd.git.remote import Remote
 from syncd.git.tree import Commit
 from syncd.kinds.skill.contents import rules_above
@@ -127,7 +128,7 @@ class Draft(Struct, frozen=True):
 def draft_of(remote: Remote, tip: str, subject: Subject, add: Collection[str] = ()) -> Draft:
     """What publishing would change in the commit `tip`."""
     mirror, source = remote.mirror, subject.source
-    offered = catalog.cached(mirror, source, tip) or catalog.build(mirror, source, tip, remote)
+    offered = catalog.cached(mirror, source, tip) or catalog.build(LinkedCommit(mirror, source, tip, remote))
     tree = Commit(mirror.path, tip, remote.blobs)
     if subject.is_edit:
         draft = _of_edit(remote, tree, offered, subject, add)

@@ -25,8 +25,6 @@ from syncd.content.limits import InvalidSkillError
 from syncd.content.naming import NOT_FOR_USE, skill_name
 from syncd.content.offers import Catalog, Offer, home_of, plugin_path
 from syncd.git.linked import LinkedCommit
-from syncd.git.mirror import Mirror
-from syncd.git.remote import Remote
 from syncd.git.tree import LocalFolder, Tree
 from syncd.kinds.plugin import folder, model
 from syncd.kinds.plugin.model import HOOKS_JSON, Json, Plugin
@@ -59,11 +57,7 @@ class _Origin(Struct, frozen=True):
     require: Callable[[Files], None]
 
 
-def of_commit(
-    mirror: Mirror, source: GitSource, commit: str, remote: Remote | None, earlier: Catalog | None
-) -> Catalog:
-    tree = LinkedCommit(mirror, source, commit, remote)
-
+def of_commit(tree: LinkedCommit, source: GitSource, earlier: Catalog | None) -> Catalog:
     def read(path: str) -> bytes | None:
         return dict(tree.read([path]))[path]
 
@@ -73,7 +67,7 @@ def of_commit(
             raise InvalidSkillError(f"it is larger than {limits.SKILL_BYTES // limits.MB} MB")
 
     origin = _Origin(read, lambda home, _: _Contents(contents.files_of(tree, home)), require)
-    return _catalog(commit, tree, origin, source.selection, source.address.name)
+    return _catalog(tree.id, tree, origin, source.selection, source.address.name)
 
 
 def of_folder(source: FolderSource, store: str, earlier: Catalog | None) -> Catalog:

@@ -8,8 +8,6 @@ from msgspec.structs import replace
 from syncd.config.model import CommittedSource, FolderSource, GitSource, Source
 from syncd.content.offers import Catalog, Offer, Others
 from syncd.git.linked import LinkedCommit
-from syncd.git.mirror import Mirror
-from syncd.git.remote import Remote
 from syncd.git.tree import LocalFolder
 from syncd.kinds.skill.discovery import Discovery, discover
 from syncd.kinds.skill.nesting import with_links
@@ -18,19 +16,7 @@ from syncd.util.problems import Problem
 from syncd.util.text import printable
 
 
-def of_commit(
-    mirror: Mirror,
-    source: GitSource,
-    commit: str,
-    remote: Remote | None,
-    earlier: Catalog | None,
-) -> Catalog:
-    tree = LinkedCommit(mirror, source, commit, remote)
-    with tree.kept_open():
-        return _of_tree(tree, source, commit, earlier)
-
-
-def _of_tree(tree: LinkedCommit, source: GitSource, commit: str, earlier: Catalog | None) -> Catalog:
+def of_commit(tree: LinkedCommit, source: GitSource, earlier: Catalog | None) -> Catalog:
     # A pass with nothing to do may load this module, and needs none of these.
     from syncd.kinds.skill.examine import examine
     from syncd.kinds.skill.needs.meeting import with_needs
@@ -44,7 +30,7 @@ def _of_tree(tree: LinkedCommit, source: GitSource, commit: str, earlier: Catalo
         tree, offers, _others(found, source), examined, verbatim=verbatim, name_for=source.selection.name_for
     )
     offers = with_links(offers, found.nested)
-    catalog = Catalog(commit, offers, _passed_over(found, offers), found.problems, found.heads)
+    catalog = Catalog(tree.id, offers, _passed_over(found, offers), found.problems, found.heads)
     catalog = replace(catalog, skipped=found.skipped, skills=found.markers, linked=tree.linked)
     return with_parts(catalog, tree, source, source.address.name)
 

@@ -16,8 +16,6 @@ from syncd.content.offers import Catalog, Offer
 from syncd.content.power import Power
 from syncd.content.rewriting import decode, rewrite
 from syncd.git.linked import LinkedCommit
-from syncd.git.mirror import Mirror
-from syncd.git.remote import Remote
 from syncd.git.tree import LocalFolder, Tree
 from syncd.kinds import parts
 from syncd.kinds.protocol import Generated, Installed, RunByOthers
@@ -30,33 +28,31 @@ from syncd.util.cache import digest
 _parse = lru_cache(maxsize=1024)(model.parse)  # Each agent's dialect starts from the same one.
 
 
-def of_commit(
-    mirror: Mirror, source: GitSource, commit: str, remote: Remote | None, earlier: Catalog | None
-) -> Catalog:
-    """Offer every subagent. Which are taken also depends on what skills need, and so is left to the pass."""
-    return Catalog(commit, _offers(LinkedCommit(mirror, source, commit, remote), source, source.address.name))
+def of_commit(tree: LinkedCommit, source: GitSource, earlier: Catalog | None) -> Catalog:
+    return _catalog(tree.id, tree, source, source.address.name)
 
 
 def of_folder(source: FolderSource, store: str, earlier: Catalog | None) -> Catalog:
-    tree = LocalFolder(source.folder, store)
-    return Catalog("", _offers(tree, source, os.path.basename(source.folder)))
+    return _catalog("", LocalFolder(source.folder, store), source, os.path.basename(source.folder))
 
 
-def _offers(tree: Tree, source: Source, repository_name: str) -> list[Offer]:
-    found = [
-        part for part in parts.find_parts(tree, source.selection, repository_name) if part.part == "subagents"
-    ]
-    texts, offers = parts.read_parts(tree, found), []
-    homes = {} if source.selection.verbatim else {part.path: part.home for part in found}
-    installed = installed_names(tree, homes, source.selection.name_for)
-    for part in found:
+def _catalog(commit: str, tree: Tree, source: Source, repository_name: str) -> Catalog:
+    """Offer the subagents that are asked for or needed. The pass narrows that to what live skills need."""
+    selection, offers = source.selection, []
+    found = [part for part in parts.find_parts(tree, selection, repository_name) if part.part == "subagents"]
+    wanted = [part for part in found if selection.asks_for("subagents") or part.path in selection.needed]
+    plugins = set() if selection.verbatim else {part.home for part in wanted}
+    texts = parts.read_parts(tree, wanted)
+    homes = {part.path: part.home for part in found if part.home in plugins}
+    installed = installed_names(tree, homes, selection.name_for)
+    for part in wanted:
         try:
             data = parts.checked(texts[part.path])
             if frontmatter.parse(data).written is not None and not receipt_comment.read(data):
                 offers.append(_with_names(_offer(tree, source, part, data), installed))
         except InvalidSkillError as error:
             offers.append(Offer(part.name or "unnamed", part.path, fault=str(error)))
-    return offers
+    return Catalog(commit, offers, {part.path: part.name for part in found if part.path not in texts})
 
 
 def _offer(tree: Tree, source: Source, part: parts.PartFile, data: bytes) -> Offer:
