@@ -15,7 +15,7 @@ _SHORTHAND = re.compile(
     r"(?P<repository>[A-Za-z0-9][\w-]*/[\w.-]+)(?:/(?P<path>[^@:#]*))?(?:@(?P<skill>[^@:#/]+))?", re.ASCII
 )
 _REF_AND_SKILL = re.compile(r"(?P<rest>[^#]+)#(?P<ref>[^@#]*)@(?P<skill>[^@:#/.]+)")
-_HOST_FIRST = re.compile(r"(?:[a-z0-9][a-z0-9-]*\.)+[a-z]{2,}/[^:]+", re.IGNORECASE)
+_HOST_FIRST = re.compile(r"(?:[A-Za-z0-9][A-Za-z0-9-]*\.)+[A-Za-z]{2,}/[^:]+")
 _ARCHIVES = (".skill", ".zip", ".tar", ".tar.gz", ".tgz")
 _FORGES = ("github.com", "gitlab.com", "bitbucket.org", "dev.azure.com", "codeberg.org")
 _WEB_PAGE = re.compile(r"is this a git repository\?|invalid server response|unable to update url base")

@@ -9,7 +9,7 @@ Edit = Callable[[Any], None]  # Changes the file's content, given as nested dict
 
 
 def edited_text(path: str, edit: Edit) -> str:
-    from syncd.config.layout import rewritten  # It brings in tomlkit.
+    from syncd.config.layout import rewritten  # `subscribe` starts its fetch without it.
 
     text = read_text(path)
     old, new = parse_toml(text, path), parse_toml(text, path)

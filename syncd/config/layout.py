@@ -5,8 +5,9 @@ import tomllib
 from collections.abc import Iterator
 from typing import Any, Literal
 
-import tomlkit
 from msgspec import Struct
+
+from syncd.util.text import toml_string
 
 Keys = tuple[str, ...]
 
@@ -198,16 +199,16 @@ def _pair(keys: Keys, value: Any) -> str:
 
 
 def _dotted(keys: Keys) -> str:
-    return ".".join(tomlkit.key(key).as_string() for key in keys)
+    return ".".join(key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else toml_string(key) for key in keys)
 
 
 def _value(value: Any) -> str:
     if isinstance(value, dict):
         pairs = ", ".join(_pair((key,), item).rstrip() for key, item in value.items())
         return f"{{ {pairs} }}" if value else "{}"
-    # TOML 1.1 has a short escape for ESC, which tomlkit writes and tomllib does not read.
-    text = tomlkit.item(value).as_string()
-    return "\\\\".join(part.replace("\\e", "\\u001b") for part in text.split("\\\\"))
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_value, value))}]"
+    return toml_string(value) if isinstance(value, str) else str(value).lower()
 
 
 def _changed_value(written: str, old: Any, new: Any) -> str:
@@ -215,12 +216,16 @@ def _changed_value(written: str, old: Any, new: Any) -> str:
         isinstance(old, dict) and "\n" in written
     ):
         return _value(new)
-    document = tomlkit.parse(f"key = {written}")  # A list may hold comments.
+    import tomlkit  # It keeps the comments in a list. A new source does without it, and starts sooner.
+
+    document = tomlkit.parse(f"key = {written}")
     _patch(document, "key", old, new)
     return tomlkit.dumps(document).removeprefix("key = ")
 
 
 def _patch(holder: Any, key: str, old: Any, new: Any) -> None:
+    import tomlkit
+
     if isinstance(old, dict) and isinstance(new, dict):
         for inner in old.keys() - new.keys():
             del holder[key][inner]

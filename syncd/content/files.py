@@ -36,8 +36,11 @@ def streamed_blob_id(size: int, chunks: Iterable[bytes]) -> str:
 
 def parents(path: str) -> list[str]:
     """The folders above a relative path, outermost first."""
-    parts = path.split("/")
-    return ["/".join(parts[:depth]) for depth in range(1, len(parts))]
+    folders, end = [], path.find("/")
+    while end >= 0:
+        folders.append(path[:end])
+        end = path.find("/", end + 1)
+    return folders
 
 
 def join(folder: str, path: str) -> str:

@@ -297,7 +297,8 @@ class LocalFolder(Tree):
 
 
 def _first_steps(folder: str, paths: Iterable[str]) -> set[str]:
-    return {path[len(folder) :].lstrip("/").partition("/")[0] for path in paths}
+    start = len(folder) + 1 if folder else 0
+    return {path[start:].partition("/")[0] for path in paths}
 
 
 def may_be_a_part(path: str) -> bool:

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from syncd.config.model import Part, Selection
+from syncd.config.model import PARTS, Part, Selection
 from syncd.content import limits
 from syncd.content.files import (
     EXECUTABLE,
@@ -50,11 +50,14 @@ class PartFile(Struct, frozen=True):
     name: str  # By its path: `git/push.md` is `git-push`.
 
 
-def find_parts(tree: Tree, selection: Selection, repository_name: str) -> list[PartFile]:
+def find_parts(
+    tree: Tree, selection: Selection, repository_name: str, sorts: Collection[Part] = PARTS
+) -> list[PartFile]:
     """List the parts of the plugins that a selection covers, without reading them."""
     found: dict[str, PartFile] = {}
     for plugin, home, manifest in _plugins(tree, selection, repository_name):
-        for part, (key, usual) in _PLACES.items():
+        for part in sorts:
+            key, usual = _PLACES[part]
             for path, name in _files_of(tree, home, part, manifest.get(key), usual):
                 if path.isprintable() and {".", "..", ".git"}.isdisjoint(path.lower().split("/")):
                     found.setdefault(f"{part}:{path}", PartFile(plugin, home, part, path, name))
@@ -70,8 +73,8 @@ def _plugins(tree: Tree, selection: Selection, repository_name: str) -> Iterator
     marks = manifests_under(tree, root)
     homes = {root, *(path.removesuffix(PLUGIN_MANIFEST).rstrip("/") for path in marks)}
     # A marketplace's plugins need no manifest.
-    inner = (path[len(root) :].strip("/").split("/") for path in tree.under(join(root, "plugins")))
-    homes.update(join(root, f"plugins/{steps[1]}") for steps in inner if len(steps) > 2)
+    inner = (join(root, f"plugins/{name}") for name in tree.names_in(join(root, "plugins")))
+    homes.update(filter(tree.is_folder, inner))
     if selection.parts and isinstance(tree, Commit):
         tree.require(tree.files[path].blob for path in marks if tree.files[path].mode != SUBMODULE)
     for home in sorted(homes):
@@ -95,13 +98,9 @@ def _files_of(tree: Tree, home: str, part: Part, listed: object, usual: str) -> 
         for path in [place] if place in tree.files else tree.under(place):
             inner = path[len(above) :].strip("/")
             is_hidden = "/." in f"/{inner}" or inner.lower().endswith("readme.md")
-            is_of_skill = any(f"{folder}/{SKILL_MD}" in tree.files for folder in _between(above, path))
+            is_of_skill = any(join(above, f"{folder}/{SKILL_MD}") in tree.files for folder in parents(inner))
             if path.endswith(".md") and not (is_hidden or is_of_skill):
                 yield path, skill_name(inner.removesuffix(".md").removesuffix(".agent"))
-
-
-def _between(folder: str, path: str) -> list[str]:
-    return [parent for parent in parents(path) if len(parent) > len(folder)]
 
 
 def read_parts(tree: Tree, parts: Collection[PartFile]) -> dict[str, bytes | None]:

@@ -1,5 +1,6 @@
 """Text that is safe to show or store, whoever wrote it."""
 
+import json
 import re
 from collections.abc import Iterable
 
@@ -25,6 +26,11 @@ def printable(text: str) -> str:
 
 def one_line(text: str) -> str:
     return printable(text).replace("\n", "\\n").replace("\t", " ")
+
+
+def toml_string(text: str) -> str:
+    """Quote text for TOML 1.0, which reads a JSON string once DEL is escaped too."""
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def count(number: int, noun: str) -> str:

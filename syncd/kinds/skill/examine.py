@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from syncd.config.model import Selection
@@ -14,6 +15,7 @@ from syncd.content.files import (
     SKILL_MD,
     SUBMODULE,
     File,
+    Files,
     blob_id,
     is_markdown,
     join,
@@ -33,7 +35,7 @@ from syncd.kinds.skill.contents import (
     note,
     with_ignores,
 )
-from syncd.kinds.skill.needs.layout import subagents, support_folders
+from syncd.kinds.skill.needs.layout import plugin_root, subagents, support_folders
 from syncd.kinds.skill.needs.mentions import mentions, named_subagents, qualified_subagents
 from syncd.kinds.skill.needs.references import is_searched, leaving, not_its_own
 from syncd.kinds.skill.needs.subagents import own_names
@@ -44,29 +46,34 @@ _LARGE_ROOT = 10 * MB
 _LARGE_ROOT_FILES = 500
 
 
+class _Surroundings(Struct, frozen=True):
+    """What a skill's plugin has that the skill may name."""
+
+    subagents: Files
+    support_folders: list[str]
+
+
 def examine(
     tree: Commit, outlines: list[Offer], known: Mapping[str, Offer], selection: Selection
 ) -> list[Offer]:
     """Fill in offers that have only a name and a path. `known` holds an earlier commit's, by key."""
     if selection.on_request:  # It may list a former name, which was not known when these were examined.
         known = {key: offer for key, offer in known.items() if offer.path not in selection.moves}
-    listed, total = [], 0
+    listed, total, around = [], 0, _surroundings(tree, outlines)
     for outline in outlines:
-        listed.append(_with_files(tree, outline))
+        listed.append(_with_files(tree, outline, around[outline.path]))
         if (total := total + len(listed[-1].files)) > limits.SOURCE_FILES:
             raise _too_large(f"{limits.SOURCE_FILES:,} files")
-    nearby = {path for offer in listed if not offer.fault for path in subagents(tree, offer.path)}
-    wanted = [
-        *(file for offer in listed for file in offer.files.values()),
-        *(tree.files[path] for path in nearby),
-    ]
+    wanted = [file for offer in listed for file in offer.files.values()]
+    wanted += [file for offer in listed if not offer.fault for file in around[offer.path].subagents.values()]
     tree.require({file.blob for file in wanted if file.mode != SUBMODULE} | ignore_blobs(tree, listed))
     sized = [_with_size(tree, offer) for offer in listed]
     if sum(offer.size for offer in sized) > limits.SOURCE_BYTES:
         raise _too_large(f"{limits.SOURCE_BYTES // MB:,} MB")
 
     to_read = [[] if offer.fault or offer.key in known else _paths_to_read(tree, offer) for offer in sized]
-    names = own_names(tree, nearby if any(to_read) else ())
+    nearby = (around[offer.path].subagents for offer, paths in zip(sized, to_read, strict=True) if paths)
+    names = own_names(tree, set[str]().union(*nearby))
     stream = tree.stream(
         [offer.files[path].blob for offer, paths in zip(sized, to_read, strict=True) for path in paths]
     )
@@ -75,7 +82,7 @@ def examine(
         contents = zip(paths, (chunks for _, chunks in islice(stream, len(paths))), strict=True)
         try:
             offers.append(
-                _with_content(tree, offer, contents, names, selection)
+                _with_content(tree, offer, contents, around[offer.path], names, selection)
                 if paths
                 else known.get(offer.key, offer)
             )
@@ -84,6 +91,21 @@ def examine(
             for _ in contents:
                 pass
     return with_ignores(tree, offers)
+
+
+def _surroundings(tree: Commit, outlines: list[Offer]) -> dict[str, _Surroundings]:
+    """By skill. Each plugin is looked at once."""
+    plugins = {outline.path: plugin_root(tree, outline.path) for outline in outlines}
+    found = {
+        plugin: _Surroundings(
+            {path: tree.files[path] for path in subagents(tree, plugin)}, support_folders(tree, plugin)
+        )
+        for plugin in set(plugins.values())
+    }
+    return {
+        skill: replace(found[plugin], support_folders=[]) if plugin == skill else found[plugin]
+        for skill, plugin in plugins.items()
+    }
 
 
 def _too_large(most: str) -> SyncdError:
@@ -95,15 +117,14 @@ def _invalid(offer: Offer, fault: str) -> Offer:
     return Offer(offer.name, offer.path, offer.summary, fault=fault)
 
 
-def _with_files(tree: Commit, offer: Offer) -> Offer:
+def _with_files(tree: Commit, offer: Offer, around: _Surroundings) -> Offer:
     if offer.fault:
         return offer
     try:
         files, notes = gather(tree, offer.path, offer.inner)
     except InvalidSkillError as error:
         return _invalid(offer, str(error))
-    nearby = {path: tree.files[path] for path in subagents(tree, offer.path)}
-    key = digest(offer.name, offer.path, files, notes, nearby, support_folders(tree, offer.path))
+    key = digest(offer.name, offer.path, files, notes, around.subagents, around.support_folders)
     return replace(offer, files=files, notes=tuple(notes), key=key)
 
 
@@ -137,6 +158,7 @@ def _with_content(
     tree: Commit,
     offer: Offer,
     contents: Iterable[tuple[str, Iterator[bytes]]],
+    around: _Surroundings,
     subagent_names: Mapping[str, str],
     selection: Selection,
 ) -> Offer:
@@ -145,8 +167,7 @@ def _with_content(
     prompts: set[Power] = set()
     references: dict[str, tuple[Reference, ...]] = {}
     invisible, pointers = {}, []
-    on_hand, needed = {path: subagent_names[path] for path in subagents(tree, offer.path)}, set[str]()
-    support = support_folders(tree, offer.path)
+    on_hand, needed = {path: subagent_names[path] for path in around.subagents}, set[str]()
     for path, chunks in contents:
         is_prompt = powers.is_prompt(path, plugin=plugin)
         if tree.sizes[offer.files[path].blob] > limits.SKILL_MD_BYTES:
@@ -160,7 +181,9 @@ def _with_content(
             needed.update(named)
             # Claude Code loads a skill that is a plugin as one, and so keeps the prefix.
             references[path] = leaving(path, data) + qualified_subagents(data, {} if plugin else named)
-            references[path] += not_its_own(path, data, support if is_markdown(path) else [], offer.files)
+            references[path] += (
+                not_its_own(path, data, around.support_folders, offer.files) if is_markdown(path) else ()
+            )
         if data.startswith(LFS_POINTER):
             pointers.append(path)
         if is_markdown(path):

@@ -6,7 +6,7 @@ from syncd.content import frontmatter
 from syncd.content.files import OPENAI_YAML, SKILL_MD
 from syncd.content.limits import InvalidSkillError
 from syncd.kinds.protocol import Installed, RunByOthers
-from syncd.kinds.skill import adapt, callers, cataloguing, commands, powers
+from syncd.kinds.skill import adapt, cataloguing, commands, powers
 
 of_commit = cataloguing.of_commit
 of_folder = cataloguing.of_folder
@@ -15,7 +15,9 @@ powers_of = powers.of_contents
 
 
 def run_by_others(installed: Iterable[Installed]) -> RunByOthers:
-    return callers.Callers(installed).gained
+    from syncd.kinds.skill.callers import Callers  # Its patterns are slow to compile.
+
+    return Callers(installed).gained
 
 
 def adapt_again(name: str, originals: Mapping[str, bytes]) -> list[bytes]:

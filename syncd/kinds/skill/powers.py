@@ -45,7 +45,7 @@ def in_document(document: Document) -> set[Power]:
             if value := fields.get(name):
                 powers.update(Power(kind, subject) for subject in _subjects(kind, value))
     # The body counts too: it is the whole prompt once adapting has mended the frontmatter.
-    for text in {prompt, document.body}:
+    for text in {prompt.lstrip("\r\n"), document.body.lstrip("\r\n")}:
         powers.update(Power(form.kind, subject) for form in triggers.SYNTAXES for subject in form.find(text))
     return powers
 

@@ -39,7 +39,7 @@ def of_folder(source: FolderSource, store: str, earlier: Catalog | None) -> Cata
 def _catalog(commit: str, tree: Tree, source: Source, repository_name: str) -> Catalog:
     """Offer the subagents that are asked for or needed. The pass narrows that to what live skills need."""
     selection, offers = source.selection, []
-    found = [part for part in parts.find_parts(tree, selection, repository_name) if part.part == "subagents"]
+    found = parts.find_parts(tree, selection, repository_name, ["subagents"])
     wanted = [part for part in found if selection.asks_for("subagents") or part.path in selection.needed]
     plugins = set() if selection.verbatim else {part.home for part in wanted}
     texts = parts.read_parts(tree, wanted)

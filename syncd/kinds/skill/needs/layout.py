@@ -24,19 +24,17 @@ def plugin_root(tree: Tree, skill: str) -> str:
     return next((posixpath.dirname(folder) for folder in above if posixpath.basename(folder) == "skills"), "")
 
 
-def subagents(tree: Tree, skill: str) -> list[str]:
-    """The files of the subagents in a skill's plugin."""
-    plugin = plugin_root(tree, skill)
+def subagents(tree: Tree, plugin: str) -> list[str]:
+    """The files of a plugin's subagents."""
     if not plugin and not tree.is_folder(".claude-plugin"):
         return []
     folder = join(plugin, "agents")
     return [path for path in tree.under(folder) if path.endswith(".md") and not path.endswith("/README.md")]
 
 
-def support_folders(tree: Tree, skill: str) -> list[str]:
-    """The folders at the root of a skill's plugin that its text may name with no `../`."""
-    plugin = plugin_root(tree, skill)
-    if plugin == skill or not tree.is_folder(join(plugin, ".claude-plugin")):
+def support_folders(tree: Tree, plugin: str) -> list[str]:
+    """The folders at a plugin's root that its skills' text may name with no `../`."""
+    if not tree.is_folder(join(plugin, ".claude-plugin")):
         return []
     return [folder for folder in SUPPORT_FOLDERS if tree.is_folder(join(plugin, folder))]
 
@@ -93,7 +91,7 @@ class RepositoryLayout:
         """The installed name of each subagent in a skill's plugin, by its `plugin:name`."""
         plugin = plugin_root(self.tree, skill)
         if plugin not in self._subagent_names:
-            homes = dict.fromkeys(subagents(self.tree, skill), plugin)
+            homes = dict.fromkeys(subagents(self.tree, plugin), plugin)
             self._subagent_names[plugin] = installed_names(self.tree, homes, self._name_for)
         return self._subagent_names[plugin]
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 
 from syncd.content.naming import stem
 from syncd.content.needs import Mentions, Reference
@@ -9,6 +10,7 @@ from syncd.content.rewriting import decode
 from syncd.kinds.skill.needs.references import qualified_names
 
 _COMMAND = re.compile(rb"/(?<=[\s`(*]/)(?:[\w-]{1,64}:)?([a-z][a-z0-9-]{0,63})(?![\w/-]|\.\w)")
+_WORD = re.compile(rb"[\w-]")
 _SERVER = re.compile(rb"mcp__([\w-]{1,100}?)(?:__|(?![\w-]))")
 
 
@@ -26,7 +28,7 @@ def named_subagents(data: bytes, subagents: Mapping[str, str]) -> dict[str, str]
     return {
         path: name
         for path, name in subagents.items()
-        if any(_names_subagent(data, spelling) for spelling in {name, stem(path)})
+        if _names_subagent(data, name) or (name != stem(path) and _names_subagent(data, stem(path)))
     }
 
 
@@ -45,9 +47,10 @@ def _names_subagent(data: bytes, spelling: str) -> bool:
     name = spelling.encode(errors="surrogateescape")
     if name not in data:
         return False
-    word = re.escape(name)
     if b"-" in name:
-        return bool(re.search(rb"(?<![\w-])%b(?![\w-])" % word, data))
+        pieces = data.split(name)
+        return any(not (_WORD.match(left[-1:]) or _WORD.match(right)) for left, right in pairwise(pieces))
+    word = re.escape(name)
     # A name such as `reviewer` is also a plain word.
     marked = rb"""(?:agent: *|\w:|[`"'@])%b(?![\w-])|(?<![\w-])%b\W{1,3}(?:sub)?agent""" % (word, word)
     return bool(re.search(marked, data))
