@@ -19,8 +19,9 @@ from syncd.git.remote import Remote
 from syncd.git.tree import Commit
 from syncd.projects.lockfile import LOCK
 from syncd.projects.project import Project, committed_against_policy
-from syncd.reconcile.engine import NO_OPTIONS, PassOptions, preview, scanner_for
+from syncd.reconcile.engine import preview
 from syncd.reconcile.observe import observe
+from syncd.reconcile.plan import NO_OPTIONS, PassOptions, scanner_for
 from syncd.reconcile.report import LostBase, Report
 from syncd.reconcile.site import Site, store_lock
 from syncd.sources.catalog import catalog_of

@@ -7,18 +7,18 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from syncd.agents.table import CLAUDE
 from syncd.config.load import load_config
 from syncd.config.model import Config
 from syncd.config.paths import Paths
 from syncd.content.naming import key_for
-from syncd.kinds.known import PLUGINS, SKILLS
+from syncd.kinds.known import BUNDLE_KINDS
 from syncd.projects.project import Project, current_project, project_at
 from syncd.reconcile.candidate import Candidate
-from syncd.reconcile.engine import NO_OPTIONS, PassOptions, Plan, make_plan, reconcile
+from syncd.reconcile.engine import reconcile
 from syncd.reconcile.holds import Given
 from syncd.reconcile.lacks import with_absent_subagents
 from syncd.reconcile.parts import part_sites
+from syncd.reconcile.plan import NO_OPTIONS, PassOptions, Plan, make_plan
 from syncd.reconcile.report import Report
 from syncd.reconcile.resolve import key_of
 from syncd.reconcile.site import Site, followed_config, home_site, store_lock
@@ -97,11 +97,11 @@ def reconcile_locked(site: Site, options: PassOptions = NO_OPTIONS) -> Report:
     project = project_at(site.paths, site.project) if site.project else None
     run = partial(project.reconcile, home_lock=nullcontext()) if project else reconcile
     report = run(site, options)
-    if site.kind is SKILLS:
+    if site.skills is None:
         for part in (project or Home(site.paths)).part_sites(site, report.ledger):
             report.add(run(part, NO_OPTIONS))
     relink_skills(report, site.skills or site, options, run)
-    if site.kind is SKILLS:
+    if site.skills is None:
         record_waiting(site.paths.state, site.store.live, report.problems)
     return report
 
@@ -109,13 +109,14 @@ def reconcile_locked(site: Site, options: PassOptions = NO_OPTIONS) -> Report:
 def relink_skills(
     report: Report, site: Site, options: PassOptions, run: Callable[[Site, PassOptions], Report]
 ) -> None:
-    """Pass over the skills again if a plugin's copy changed, as Claude Code gets no link to those in it."""
-    if not any(change.kind == PLUGINS.name and change.agent == CLAUDE for change in report.changes):
+    """Pass over the skills again if a bundle's copy changed, as its agent gets no link to those in it."""
+    loading = {(kind.name, bundling.agent) for kind, bundling in BUNDLE_KINDS.items()}
+    if loading.isdisjoint((change.kind, change.agent) for change in report.changes):
         return
     if report.dry_run:
-        foreseen = run(site, replace(options, in_plugins=report.in_plugins))
+        foreseen = run(site, replace(options, in_bundles=report.in_bundles))
         report.changes = foreseen.changes + [
-            change for change in report.changes if change.kind != SKILLS.name
+            change for change in report.changes if change.kind != site.kind.name
         ]
         return
     again = run(site, PassOptions(options.commits, leave=options.leave))

@@ -40,6 +40,6 @@ def test_only_apply_and_the_store_move_or_delete_files():
 
 def test_only_the_pass_and_the_ledgers_module_write_the_ledger():
     assert modules_that_call(lambda name: name == "write_ledger") == {
-        "reconcile/engine.py",
+        "reconcile/apply/plans.py",
         "store/ledger.py",
     }

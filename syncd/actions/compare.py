@@ -20,8 +20,8 @@ from syncd.git.mirror import Mirror
 from syncd.kinds.skill.powers import runs_commands
 from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.chronicle import paths_of
-from syncd.reconcile.engine import PassOptions, Plan, make_plan
 from syncd.reconcile.holds import is_installed
+from syncd.reconcile.plan import PassOptions, Plan, make_plan
 from syncd.reconcile.plan_store import for_its_place, offered_version
 from syncd.reconcile.steps import Remove
 from syncd.sources.fetch import fetch_one
@@ -154,7 +154,7 @@ def _compared(plan: Plan, candidate: Candidate, title: str = "") -> Comparison:
         offered = for_its_place(plan.site, candidate, offered_version(plan.site, candidate, git_dir))
         was = folder.receipt if folder else None
         update = Section(f"{title} ({candidate.commit[:10]})", _since_install(paths, folder, offered))
-        where = paths_of(was, offered.receipt)
+        where = paths_of(plan.site.kind, was, offered.receipt)
         [commits] = commits_touching(git_dir, was.commit if was else "", candidate.commit, [where])
     edits = []
     if folder and folder.edits:

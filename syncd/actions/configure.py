@@ -63,8 +63,8 @@ class ConfigEditor:
 
     def change(self, decide: Callable[[Config], Edit], given: "Given | None" = None) -> Report:
         """Edit the config and apply it. `decide` runs under the lock, so racing commands lose no edit."""
-        from syncd.reconcile.engine import PassOptions
         from syncd.reconcile.holds import Given
+        from syncd.reconcile.plan import PassOptions
         from syncd.sync import SyncOptions, pass_over, sync_project
 
         where = self.where

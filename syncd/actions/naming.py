@@ -10,7 +10,7 @@ from syncd.config.model import Config, matches
 from syncd.config.paths import Paths
 from syncd.content.naming import skill_name
 from syncd.reconcile.candidate import Candidate
-from syncd.reconcile.engine import Plan
+from syncd.reconcile.plan import Plan
 from syncd.reconcile.report import Report
 from syncd.util.problems import UsageError
 from syncd.util.text import some

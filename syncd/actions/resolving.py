@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 
 from syncd.config.paths import Paths
-from syncd.reconcile.engine import PassOptions, Plan
+from syncd.reconcile.plan import PassOptions, Plan
 from syncd.reconcile.report import Report
 from syncd.store.clashes import Clash, Resolution, Side
 from syncd.util.files import read_bytes, remove_tree, replace_file

@@ -7,8 +7,8 @@ from syncd.config.model import FolderSource
 from syncd.config.paths import Paths
 from syncd.content import power
 from syncd.reconcile.candidate import Candidate
-from syncd.reconcile.engine import PassOptions, Plan
 from syncd.reconcile.holds import Given
+from syncd.reconcile.plan import PassOptions, Plan
 from syncd.reconcile.report import Report
 from syncd.reconcile.site import Site
 from syncd.store.folder import Folder

@@ -9,7 +9,7 @@ from syncd.config.load import find_agent_id
 from syncd.config.model import Config, GitSource, is_pattern, matches, name_or_pattern
 from syncd.config.paths import Paths
 from syncd.reconcile.candidate import Candidate
-from syncd.reconcile.engine import Plan
+from syncd.reconcile.plan import Plan
 from syncd.reconcile.report import Report
 from syncd.reconcile.resolve import key_of
 from syncd.util.problems import Problem, UsageError

@@ -6,7 +6,7 @@ from syncd.actions.adopt.settled import Adopter
 from syncd.config.paths import Paths
 from syncd.projects.lockfile import pinned, read_sides
 from syncd.projects.project import Project, current_project
-from syncd.reconcile.engine import PassOptions
+from syncd.reconcile.plan import PassOptions
 from syncd.reconcile.report import Report
 from syncd.sources.fetch import Fetched
 from syncd.sync import SyncOptions, sync_home, sync_project

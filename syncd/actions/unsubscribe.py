@@ -10,7 +10,7 @@ from syncd.config.paths import Paths
 from syncd.git.mirror import Mirror
 from syncd.projects.project import current_project
 from syncd.reconcile.apply.adopting import disown
-from syncd.reconcile.engine import make_plan
+from syncd.reconcile.plan import make_plan
 from syncd.reconcile.report import Report
 from syncd.store.history import Change, forget_content
 from syncd.store.ledger import read_ledger, release_source

@@ -27,6 +27,13 @@ def blob_id(data: bytes) -> str:
     return streamed_blob_id(len(data), [data])
 
 
+def inlined(contents: dict[str, bytes], mode: str, data: bytes) -> File:
+    """Make a file of bytes that git does not have, and add them to `contents` under its blob."""
+    file = File(mode, blob_id(data))
+    contents[file.blob] = data
+    return file
+
+
 def streamed_blob_id(size: int, chunks: Iterable[bytes]) -> str:
     hasher = hashlib.sha1(b"blob %d\0" % size, usedforsecurity=False)
     for chunk in chunks:

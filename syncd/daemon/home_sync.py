@@ -16,8 +16,8 @@ from syncd.daemon.interference import Removals, Repairs
 from syncd.daemon.projects import Projects
 from syncd.daemon.watch_list import WatchList
 from syncd.daemon.watcher import Watcher
-from syncd.reconcile.engine import PassOptions
-from syncd.reconcile.managers import manager_files
+from syncd.kinds.managers import manager_files
+from syncd.reconcile.plan import PassOptions
 from syncd.reconcile.report import Report
 from syncd.reconcile.site import Site, home_site
 from syncd.service.presence import record_path
@@ -128,7 +128,7 @@ class HomeSync(Home):
             for site in super().part_sites(skills, read_ledger(paths, paths.work)):
                 for folder in site.store.live, *(agent.path for agent in site.agents if not agent.excluded):
                     watch_list.folder(folder, "skills" if folder == site.store.live else "")
-                for agent in site.agents if site.kind.lay_out else ():
+                for agent in site.agents if site.kind.bundling else ():
                     # Not the person's own extensions.
                     for name in read_ledger(paths, site.store.work).served:
                         watch_list.folder(f"{agent.path}/{name}", "skills")

@@ -9,7 +9,7 @@ from syncd.diagnostics import budget
 from syncd.diagnostics.agent_view import AgentView
 from syncd.diagnostics.facts import read_facts
 from syncd.diagnostics.inventory import ListedSkill
-from syncd.reconcile.engine import Plan
+from syncd.reconcile.plan import Plan
 
 
 class Listing(Struct, frozen=True):

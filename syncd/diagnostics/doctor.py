@@ -18,8 +18,8 @@ from syncd.diagnostics.loading_rules import LoadingRules, loading_rules_of, proj
 from syncd.diagnostics.misspelled import misspelled_markers
 from syncd.projects.manifest import MANIFEST
 from syncd.projects.project import project_at
-from syncd.reconcile.engine import Plan
 from syncd.reconcile.lacks import Lacks
+from syncd.reconcile.plan import Plan
 from syncd.service.presence import running_daemon
 from syncd.util.problems import Problem
 from syncd.util.text import some

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from syncd.config.model import CommittedSource, matches
 from syncd.content.needs import Lack
 from syncd.reconcile.candidate import Candidate, State
-from syncd.reconcile.engine import Plan
 from syncd.reconcile.lacks import Lacks
+from syncd.reconcile.plan import Plan
 from syncd.reconcile.plan_agents import agents_reached
 from syncd.reconcile.plan_store import live_path
 from syncd.sources.health import health_of

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from syncd.content.files import SKILL_MD
-from syncd.reconcile.engine import Plan
+from syncd.reconcile.plan import Plan
 from syncd.util.files import entries
 from syncd.util.problems import Problem
 

@@ -15,7 +15,7 @@ from syncd.config.model import FolderSource, GitSource, Source
 from syncd.config.paths import Paths
 from syncd.diagnostics.inventory import problems_of, skills_in_place
 from syncd.projects.project import committed_against_policy, current_project
-from syncd.reconcile.engine import Plan
+from syncd.reconcile.plan import Plan
 from syncd.reconcile.site import Site
 from syncd.service.presence import DaemonState, neglected_sources, running_daemon, stalls
 from syncd.sources.health import health_of, sources_waiting, waiting_since

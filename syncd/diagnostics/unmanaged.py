@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from syncd.diagnostics.agent_view import AgentView
 from syncd.diagnostics.claude import Claude, Plugin
 from syncd.diagnostics.loading_rules import Origin, loading_rules_of
-from syncd.reconcile.engine import Plan
+from syncd.reconcile.plan import Plan
 from syncd.util.problems import Problem
 
 ItemState = Literal["local", "synced", "broken", "shadowed", "invalid"]  # synced: syncd's link or copy.

@@ -17,8 +17,8 @@ from syncd.diagnostics.misspelled import misspelled_markers
 from syncd.diagnostics.subagents import agents_with_subagents, subagent_files
 from syncd.kinds.known import PLUGINS, SUBAGENTS
 from syncd.reconcile.candidate import Candidate
-from syncd.reconcile.engine import Plan
 from syncd.reconcile.lacks import Lacks
+from syncd.reconcile.plan import Plan
 from syncd.reconcile.plan_agents import AgentFolderPlan
 from syncd.reconcile.site import Site
 from syncd.store.loose import read_loose
@@ -98,7 +98,7 @@ def explain(paths: Paths, word: str) -> Explanation:
         answers = [_answer_for_plugin(agent, plans, word) for agent in view.agents]
     problems = [problem for plan in plans for problem in unapplied(plan)] + view.problems
     for plan in plans:
-        problems += plan.plugin_notes([key])
+        problems += plan.bundle_notes([key])
         problems += [
             problem for problem in Lacks(plan.store.candidates).problems() if _key(problem.skill) == key
         ]

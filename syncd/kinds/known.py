@@ -1,8 +1,9 @@
-"""The kinds that syncd has. Only this module names them to the pass."""
+"""The kinds that syncd has. The pass takes only the lists at the end, and names none of them."""
 
+from syncd.agents.table import CLAUDE
 from syncd.content.files import OPENAI_YAML, PLUGIN_MANIFEST, SKILL_MD, SUBAGENT_MD
 from syncd.kinds.plugin import places
-from syncd.kinds.protocol import Generated, Handler, Kind, LayOut
+from syncd.kinds.protocol import Bundler, Bundling, Generated, Handler, Kind
 
 
 def _skill_handler() -> Handler:
@@ -29,10 +30,10 @@ def _subagent_handler() -> Handler:
     return handler
 
 
-def _plugin_layout() -> LayOut:
+def _plugin_bundler() -> Bundler:
     from syncd.kinds.plugin import layout
 
-    return layout.lay_out
+    return layout
 
 
 def _subagent_file(agent_id: str, name: str, marker: bytes, folder: str) -> Generated:
@@ -55,7 +56,7 @@ PLUGINS = Kind(
     _plugin_handler,
     parts=("hooks", "mcp"),
     folders=places.folders,
-    lay_out=_plugin_layout,
+    bundling=Bundling(_plugin_bundler, CLAUDE, "skills"),
 )
 SUBAGENTS = Kind(
     "subagent",
@@ -68,3 +69,4 @@ SUBAGENTS = Kind(
 )
 PART_KINDS: tuple[Kind, ...] = (PLUGINS, SUBAGENTS)  # Each has a site only where it is in use.
 KINDS = (SKILLS, *PART_KINDS)
+BUNDLE_KINDS = {kind: kind.bundling for kind in KINDS if kind.bundling}

@@ -4,7 +4,7 @@ Whatever its kind, a thing is a folder in that kind's store, and so is swapped, 
 alike. A single file is a folder with one file.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Protocol
 
 from msgspec import Struct
@@ -16,6 +16,7 @@ from syncd.content.files import Files
 from syncd.content.offers import Catalog
 from syncd.content.power import Power
 from syncd.git.linked import LinkedCommit
+from syncd.util.problems import Problem
 
 AgentFolders = Callable[[Row], tuple[str, str]]  # Those in a home and in a project, spelled as in the table.
 RunByOthers = Callable[[str, Files], set[Power]]  # From a name and its changed files, to what that gains.
@@ -42,8 +43,26 @@ class Layout(Struct, frozen=True):
     commands: tuple[str, ...] = ()  # For the person to run.
 
 
-# From an agent, the path of its copy, a reader of the stored files, and the skills' names by their folders.
-LayOut = Callable[[Agent, str, Callable[[str], bytes | None], Mapping[str, str]], Layout]
+class Bundler(Protocol):
+    """What makes each agent's copy of a bundle. A module with these functions is one."""
+
+    def lay_out(
+        self, agent: Agent, path: str, read: Callable[[str], bytes | None], skills: Mapping[str, str]
+    ) -> Layout:
+        """Lay out the copy at `path`, from the stored files and the skills' names by their folders."""
+
+    def notes(
+        self, name: str, layouts: Mapping[str, Layout], agents: Collection[Agent], *, in_project: bool
+    ) -> Iterator[Problem]:
+        """Say what these agents lack of a bundle. One with no layout, by its id, has no place for any."""
+
+
+class Bundling(Struct, frozen=True):
+    """Marks a kind whose folders are bundles: they link to the skills around them, and may run their code."""
+
+    bundler: Callable[[], Bundler]  # Loaded like the handler.
+    agent: str  # This one loads skills through its copy, and so gets no link of its own to them.
+    links_in: str  # The folder of a copy in which it finds them.
 
 
 class Generated(Struct, frozen=True):
@@ -92,7 +111,7 @@ class Kind(Struct, frozen=True):
     folders: AgentFolders | None = None  # None for skills, whose folders an `Agent` starts with.
     # For a kind that agents take as one file: from an agent's id, a name, the marker and the live folder.
     generate: Callable[[str, str, bytes, str], Generated] | None = None
-    lay_out: Callable[[], LayOut] | None = None  # Loaded like the handler.
+    bundling: Bundling | None = None
     paths_out_of: Callable[[str], set[str]] | None = None  # What a folder's files name above it, from there.
 
     def is_asked_for(self, source: Source) -> bool:

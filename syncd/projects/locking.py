@@ -24,7 +24,7 @@ from syncd.projects.manifest import MANIFEST
 from syncd.projects.merging import settled_receipts, write_receipts
 from syncd.projects.project import Project
 from syncd.reconcile.candidate import Candidate
-from syncd.reconcile.engine import make_plan
+from syncd.reconcile.plan import make_plan
 from syncd.reconcile.report import Report
 from syncd.reconcile.steps import Install
 from syncd.sources.fetch import fetch_sources, source_problem, with_remote

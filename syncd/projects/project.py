@@ -25,7 +25,7 @@ from syncd.util.files import entries, is_within
 from syncd.util.problems import Problem, UsageError
 
 if TYPE_CHECKING:
-    from syncd.reconcile.engine import PassOptions
+    from syncd.reconcile.plan import PassOptions
     from syncd.reconcile.report import Report
 
 _STORE = ".agents/skills"
@@ -142,8 +142,9 @@ class Project:
         # Late, as every command loads this module, and most run outside a project.
         from syncd.projects.hiding import ignored_by_git, left_behind, visibility
         from syncd.projects.keeping import keep_edits
-        from syncd.reconcile.engine import reconcile, scanner_for
+        from syncd.reconcile.engine import reconcile
         from syncd.reconcile.observe import observe
+        from syncd.reconcile.plan import scanner_for
 
         report = reconcile(site, options)
         found = observe(site, scanner_for(site), {})

@@ -13,26 +13,19 @@ from syncd.content.offers import home_of
 from syncd.git import blobs
 from syncd.git.history import commits_touching
 from syncd.git.mirror import Mirror
-from syncd.kinds.known import PLUGINS, SKILLS
+from syncd.kinds.protocol import Kind
 from syncd.reconcile.candidate import Candidate
+from syncd.reconcile.plan import Plan
 from syncd.reconcile.plan_store import StorePlan
 from syncd.reconcile.site import Site
 from syncd.reconcile.steps import Install, Remove, Replace, Step
 from syncd.store import history
 from syncd.store.history import Action, Change, Event, Size
-from syncd.store.ledger import Ledger, SourceRecord
+from syncd.store.ledger import SourceRecord
 from syncd.store.receipt import Receipt
 from syncd.util import cache
 from syncd.util.problems import SyncdError
 from syncd.util.text import some
-
-
-class Round(Struct, frozen=True):
-    """A plan that was applied, with the ledger before and after it."""
-
-    store: StorePlan
-    before: Ledger
-    after: Ledger
 
 
 class _Update(Struct, frozen=True):
@@ -44,7 +37,7 @@ class _Update(Struct, frozen=True):
     new: Files
 
 
-def record(site: Site, rounds: Sequence[Round], changes: list[Change]) -> None:
+def record(site: Site, rounds: Sequence[Plan], changes: list[Change]) -> None:
     """Record the changes that were made, and the holds and conflicts that are new."""
     now, changes = time.time(), history.noteworthy(changes)
     events = [Event(now, change) for change in changes]
@@ -72,23 +65,22 @@ def record(site: Site, rounds: Sequence[Round], changes: list[Change]) -> None:
     history.record(site.paths.state, [*approvals, *events, *_newly_waiting(site, rounds[-1].store, now)])
 
 
-def paths_of(*receipts: Receipt | None) -> list[str]:
-    """Where a skill's or a plugin's files lie in its repository."""
-    paths = []
-    for receipt in filter(None, receipts):
-        if PLUGINS.marker in receipt.files and SKILLS.marker not in receipt.files:
-            paths += [join(home_of(receipt.path), path) for path in receipt.files]
-        else:
-            paths += [receipt.path, *receipt.copies.values()]
-    return paths
+def paths_of(kind: Kind, *receipts: Receipt | None) -> list[str]:
+    """Where the files of these receipts lie in their repository."""
+    known = list(filter(None, receipts))
+    if kind.bundling:
+        return [join(home_of(receipt.path), path) for receipt in known for path in receipt.files]
+    return [path for receipt in known for path in (receipt.path, *receipt.copies.values())]
 
 
-def _update_of(step: Step, applied: Round) -> _Update | None:
+def _update_of(step: Step, applied: Plan) -> _Update | None:
     """None unless upstream is the cause. A source's first skills are no update."""
     old = step.folder.receipt if isinstance(step, Replace | Remove) else None
     new = step.version.receipt if isinstance(step, Install | Replace) else None
     receipt, source = new or old, step.change.source
-    before, after = (ledger.sources.get(source, SourceRecord()) for ledger in (applied.before, applied.after))
+    before, after = (
+        ledger.sources.get(source, SourceRecord()) for ledger in (applied.found.ledger, applied.ledger)
+    )
     if not (receipt and after.commit):
         return None
     has_moved = before.commit not in ("", after.commit)
@@ -101,7 +93,7 @@ def _update_of(step: Step, applied: Round) -> _Update | None:
     files = [as_committed(side.files, side.originals) if side else {} for side in (old, new)]
     if files[0] == files[1]:
         return None
-    return _Update((receipt.repository, start, after.commit), paths_of(old, new), *files)
+    return _Update((receipt.repository, start, after.commit), paths_of(applied.site.kind, old, new), *files)
 
 
 def _detailed(site: Site, updates: list[tuple[Event, _Update]]) -> Iterator[Event]:

@@ -12,7 +12,7 @@ from syncd.config.model import GitSource, HoldLevel, Source
 from syncd.content.files import Files, as_committed, lies_in
 from syncd.content.offers import Catalog, Offer, home_of
 from syncd.content.power import CODE_KINDS, COMMAND_KINDS, HUMAN_ONLY_AGENTS, MODEL_START, Power, PowerKind
-from syncd.kinds.known import PLUGINS
+from syncd.kinds.known import BUNDLE_KINDS
 from syncd.kinds.protocol import Installed, RunByOthers
 from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.observe import Found
@@ -163,7 +163,7 @@ class Neighbours:
     def gained(
         self, source: Source, offer: Offer, folder: Folder | None, accepted: Sequence[Accepted]
     ) -> set[Power]:
-        """The offer's changed files that another skill or a plugin would run, and which that is."""
+        """The offer's changed files that another skill or a bundle would run, and which that is."""
         receipt = folder.receipt if folder else None
         vetted = receipt.offered if receipt and not receipt.unvetted else {}
         if offer.files == vetted or files_id(offer.files) in {version.files for version in accepted}:
@@ -177,28 +177,29 @@ class Neighbours:
         }
         if not changed:
             return set()
-        return self._run_by_others(offer.name, changed).union(*self._run_by_plugins(source, offer, changed))
+        return self._run_by_others(offer.name, changed).union(*self._run_by_bundles(source, offer, changed))
 
-    def _run_by_plugins(self, source: Source, offer: Offer, changed: Files) -> Iterator[set[Power]]:
-        for plugin, contents in self._plugins:
-            assert plugin.receipt
-            home = home_of(plugin.receipt.path)
-            if plugin.receipt.repository == source.repository and lies_in(offer.path, home):
+    def _run_by_bundles(self, source: Source, offer: Offer, changed: Files) -> Iterator[set[Power]]:
+        for bundle, contents in self._bundles:
+            assert bundle.receipt
+            home = home_of(bundle.receipt.path)
+            if bundle.receipt.repository == source.repository and lies_in(offer.path, home):
                 # Only its own files are read, and so only they say what runs.
-                files = plugin.files | {f"{offer.name}/{path}": file for path, file in changed.items()}
-                running = {power.subject for power in PLUGINS.handler().powers_of(files, contents)}
+                files = bundle.files | {f"{offer.name}/{path}": file for path, file in changed.items()}
+                running = {power.subject for power in bundle.kind.handler().powers_of(files, contents)}
                 if code := [path for path in changed if f"{offer.name}/{path}" in running]:
                     yield {Power(PowerKind.RUNNABLE, path, changed[path].blob) for path in code}
-                    yield {Power(PowerKind.CALLER, plugin.name)}
+                    yield {Power(PowerKind.CALLER, bundle.name)}
 
     @cached_property
-    def _plugins(self) -> list[tuple[Folder, dict[str, bytes]]]:
-        """The installed plugins, with their files. One that is switched off may come back unasked."""
-        if self._site.skills:
-            return []
-        store = self._site.for_kind(PLUGINS).store
-        paths = store.live_paths() + store.parked_paths()
-        folders = (read_folder(path, Scanner(), kind=PLUGINS) for path in paths)
+    def _bundles(self) -> list[tuple[Folder, dict[str, bytes]]]:
+        """The installed bundles, with their files. One that is switched off may come back unasked."""
+        stores = [] if self._site.skills else [self._site.for_kind(kind).store for kind in BUNDLE_KINDS]
+        folders = (
+            read_folder(path, Scanner(), kind=store.kind)
+            for store in stores
+            for path in store.live_paths() + store.parked_paths()
+        )
         return [(folder, read_from(folder.path, folder.files)) for folder in folders if folder.receipt]
 
     @cached_property
@@ -245,7 +246,7 @@ def held_removals(
     site: Site, source: Source, catalog: Catalog, record: SourceRecord, unoffered: list[Folder], offered: int
 ) -> frozenset[str]:
     """The paths of the skills that stay although upstream dropped them."""
-    if source.scope == "managed" or site.kind is PLUGINS:  # A hook that upstream withdrew must not run on.
+    if source.scope == "managed" or site.kind.bundling:  # A hook that upstream withdrew must not run on.
         return frozenset()
     vanished = (
         frozenset(folder.identity[1] for folder in unoffered if not folder.link) - record.approved_removals

@@ -1,11 +1,11 @@
-"""Skills that upstream renames or moves. They stay the same skills, and the ledger records what they were."""
+"""Skills that upstream renames or moves, and sources that get a new name. The ledger says what they were."""
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from msgspec.structs import replace
 
-from syncd.config.model import GitSource, matches
+from syncd.config.model import Config, GitSource, matches
 from syncd.content.moves import Former, Moves
 from syncd.content.offers import Catalog, Marker
 from syncd.git import blobs
@@ -34,6 +34,47 @@ def follow_moves(
         note_moves(site.paths.cache, source, record.moves)
         catalog = catalog_of(source, site.paths.cache, site.store.live, catalog.commit, site.kind)
     return record, catalog
+
+
+def following_renames(ledger: Ledger, config: Config) -> Ledger:
+    """Give a renamed source its old record: that of the same repository, which has lost its source."""
+    repositories = {name: source.repository for name, source in config.sources.items()}
+    orphans = {
+        name: record for name, record in ledger.sources.items() if repositories.get(name) != record.repository
+    }
+    heirs = {}
+    for name, repository in repositories.items():
+        former = next((old for old, record in orphans.items() if record.repository == repository), None)
+        if former and former not in heirs and (name not in ledger.sources or name in orphans):
+            heirs[former] = name
+    records = {name: record for name, record in ledger.sources.items() if name not in heirs}
+    for former, name in heirs.items():
+        records[name] = replace(orphans[former], formerly=orphans[former].formerly | {former})
+    return replace(ledger, sources=records)
+
+
+def with_owner(folder: Folder, ledger: Ledger, config: Config) -> Folder:
+    """Name a folder's source as it is called now. One that this store never had makes it the person's."""
+    receipt = folder.receipt
+    if receipt is None or folder.link:
+        return folder
+    named = config.sources.get(receipt.source)
+    if named and named.repository == receipt.repository:
+        return folder
+    is_known = bool(named) or receipt.source in ledger.sources
+    for name, source in config.sources.items():
+        record = ledger.sources.get(name)
+        if source.repository == receipt.repository and (
+            receipt.source in record.formerly if record else not is_known
+        ):
+            return replace(folder, source=name)
+    for name, record in ledger.sources.items() if not is_known else ():
+        if receipt.source in record.formerly:  # Renamed, and then removed or pointed elsewhere.
+            return replace(folder, source=name)
+    is_committed_part = config.commit and folder.kind.parts  # Nobody keeps their own in such a store.
+    if is_known or config.is_blank or receipt.copy or is_committed_part:
+        return folder
+    return Folder(folder.path, folder.name, is_skill=folder.kind.marker in folder.files, kind=folder.kind)
 
 
 def with_new_path(folder: Folder, ledger: Ledger) -> Folder:

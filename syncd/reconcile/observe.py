@@ -9,10 +9,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from syncd.agents.detect import Agent
-from syncd.config.model import Config, FolderSource, Source
+from syncd.config.model import FolderSource, Source
 from syncd.content.naming import NOT_FOR_USE, key_for
 from syncd.content.offers import Catalog
-from syncd.reconcile import managers, moves, sharing
+from syncd.kinds import managers
+from syncd.reconcile import moves, sharing
 from syncd.reconcile.accepted import consent_for, elsewhere_if_new
 from syncd.reconcile.site import Site, check_config_is_followed
 from syncd.sources.catalog import catalog_of
@@ -58,7 +59,7 @@ class Found(Struct, frozen=True):
     unsaved_consent: dict[str, Consent] = {}  # The part of it that is still in a ledger of format 1.
     elsewhere: list[SourceRecord] | None = None  # In a project's first sync: the machine's other sources.
     grouped: list[Folder] = []  # The person's own, in subfolders of the store.
-    provided: managers.Provided = {}  # What agents have through their own plugin managers.
+    provided: managers.Provided = {}  # What agents have through their own managers.
 
     @property
     def copies(self) -> list[Folder]:
@@ -80,7 +81,7 @@ def observe(site: Site, scanner: Scanner, commits: Mapping[str, str]) -> Found:
     store = site.store
     stored = read_ledger(site.paths, store.work)
     check_config_is_followed(site.paths, stored)  # A project's ledger names no config.
-    ledger = _following_renames(stored, site.config)
+    ledger = moves.following_renames(stored, site.config)
     if site.stranded is not None:
         records = {name: replace(old, stranded=name in site.stranded) for name, old in ledger.sources.items()}
         ledger = replace(ledger, sources=records)
@@ -93,10 +94,10 @@ def observe(site: Site, scanner: Scanner, commits: Mapping[str, str]) -> Found:
 
     paths = [path for path in store.live_paths() if path not in site.untouchable] + store.parked_paths()
     folders = _tracked(site, store.live) + [read_folder(path, scanner, kind=site.kind) for path in paths]
-    folders = [_with_owner(folder, ledger, site.config) for folder in folders]
+    folders = [moves.with_owner(folder, ledger, site.config) for folder in folders]
     if site.config.commit:
         folders = list(map(_as_reviewed, folders))
-    folders, left_alone = _yield_to_others(site, ledger, catalogs, folders)
+    folders, left_alone = sharing.yield_to_others(site, ledger, catalogs, folders)
     catalogs = {name: catalog for name, catalog in catalogs.items() if name not in left_alone}
     problems += left_alone.values()
     for name, source in site.config.git_sources.items():
@@ -129,7 +130,8 @@ def observe(site: Site, scanner: Scanner, commits: Mapping[str, str]) -> Found:
         )
     folders = _with_own_companions(site, folders, agent_folders)
     found = Found(stored, ledger, catalogs, folders, agent_folders, problems, *consent_for(site, ledger))
-    provided = managers.provided(site, catalogs)
+    agents = [] if site.project else site.agents  # What a project holds is the same for everyone.
+    provided = managers.provided(agents, site.config.sources, catalogs, os.path.dirname(site.paths.cache))
     return replace(found, elsewhere=elsewhere_if_new(site, ledger), grouped=grouped, provided=provided)
 
 
@@ -173,78 +175,11 @@ def _with_own_companions(site: Site, folders: list[Folder], agent_folders: list[
     ]
 
 
-def _following_renames(ledger: Ledger, config: Config) -> Ledger:
-    """Give a renamed source its old record: that of the same repository, which has lost its source."""
-    repositories = {name: source.repository for name, source in config.sources.items()}
-    orphans = {
-        name: record for name, record in ledger.sources.items() if repositories.get(name) != record.repository
-    }
-    heirs = {}
-    for name, repository in repositories.items():
-        former = next((old for old, record in orphans.items() if record.repository == repository), None)
-        if former and former not in heirs and (name not in ledger.sources or name in orphans):
-            heirs[former] = name
-    records = {name: record for name, record in ledger.sources.items() if name not in heirs}
-    for former, name in heirs.items():
-        records[name] = replace(orphans[former], formerly=orphans[former].formerly | {former})
-    return replace(ledger, sources=records)
-
-
-def _with_owner(folder: Folder, ledger: Ledger, config: Config) -> Folder:
-    """Name a folder's source as it is called now. One that this store never had makes it the person's."""
-    receipt = folder.receipt
-    if receipt is None or folder.link:
-        return folder
-    named = config.sources.get(receipt.source)
-    if named and named.repository == receipt.repository:
-        return folder
-    is_known = bool(named) or receipt.source in ledger.sources
-    for name, source in config.sources.items():
-        record = ledger.sources.get(name)
-        if source.repository == receipt.repository and (
-            receipt.source in record.formerly if record else not is_known
-        ):
-            return replace(folder, source=name)
-    for name, record in ledger.sources.items() if not is_known else ():
-        if receipt.source in record.formerly:  # Renamed, and then removed or pointed elsewhere.
-            return replace(folder, source=name)
-    is_committed_part = config.commit and folder.kind.parts  # Nobody keeps their own in such a store.
-    if is_known or config.is_blank or receipt.copy or is_committed_part:
-        return folder
-    return Folder(folder.path, folder.name, is_skill=folder.kind.marker in folder.files, kind=folder.kind)
-
-
 def _as_reviewed(folder: Folder) -> Folder:
     """Anyone can commit a receipt, so it does not vouch for files that syncd has yet to write."""
     if folder.receipt and folder.is_incomplete:
         return replace(folder, receipt=replace(folder.receipt, unvetted=True))
     return folder
-
-
-def _yield_to_others(
-    site: Site, ledger: Ledger, catalogs: dict[str, Catalog], folders: list[Folder]
-) -> tuple[list[Folder], dict[str, Problem]]:
-    """Find the sources that this pass must leave to another writer, and the folders that remain its own."""
-    applied = sharing.read_applied(site)
-    by_repository: dict[str, list[Folder]] = {}
-    for folder in folders:
-        if folder.receipt:
-            by_repository.setdefault(folder.receipt.repository, []).append(folder)
-    left_alone = {}
-    for name, catalog in catalogs.items():
-        source, record = site.config.sources[name], ledger.sources.get(name)
-        its_own = by_repository.get(source.repository, [])
-        if sharing.is_left_to_another_home(site, source, record, applied):
-            left_alone[name] = sharing.left_to_another_home(site, source)
-            live = [folder for folder in its_own if os.path.dirname(folder.path) == site.store.live]
-            theirs = {folder.path for folder in its_own}
-            folders = [folder for folder in folders if folder.path not in theirs]
-            folders += [Folder(folder.path, folder.name) for folder in live]
-        elif sharing.is_ahead_of_mirror(
-            site, source, catalog, record or SourceRecord(), its_own, applied.get(name)
-        ):
-            left_alone[name] = sharing.ahead_of_mirror(source)
-    return folders, left_alone
 
 
 def _catalog(site: Site, source: Source, commit: str | None) -> Catalog:
@@ -297,7 +232,7 @@ def _read_agent_folder(
 ) -> AgentFolder:
     store = site.store.for_copies(path)
     if site.kind.generate:
-        from syncd.store.loose import read_loose, read_loose_folder  # Few homes have subagents.
+        from syncd.store.loose import read_loose, read_loose_folder  # Few homes have such a kind.
 
         files, taken = read_loose_folder(path, served, site.untouchable)
         files += filter(None, map(read_loose, store.parked_paths()))
@@ -322,7 +257,7 @@ def _read_agent_folder(
                 is_another_kinds = folder.receipt and site.kind.marker not in folder.files
                 others[entry.name] = replace(folder, is_skill=False) if is_another_kinds else folder
     copies += [read_folder(parked, scanner, copy=True, kind=site.kind) for parked in store.parked_paths()]
-    copies = [moves.with_new_path(_with_owner(copy, ledger, site.config), ledger) for copy in copies]
+    copies = [moves.with_new_path(moves.with_owner(copy, ledger, site.config), ledger) for copy in copies]
     return AgentFolder(path, agents, store, links, copies, others)
 
 

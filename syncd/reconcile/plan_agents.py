@@ -12,7 +12,7 @@ from syncd.content.files import join
 from syncd.content.ignoring import Ignoring
 from syncd.content.naming import folded, key_for
 from syncd.kinds.protocol import Layout
-from syncd.reconcile import plugins
+from syncd.reconcile import bundles
 from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.observe import AgentFolder
 from syncd.reconcile.plan_store import StorePlan, live_path
@@ -36,8 +36,8 @@ class AgentFolderPlan(Struct, frozen=True):
     unlinks: list[str]
     steps: list[Step]
     copies: dict[str, Outcome]
-    in_plugins: set[str] = set()  # The skills that its agent finds in a plugin there.
-    layouts: dict[str, Layout] = {}  # Of plugins, by name.
+    in_bundles: set[str] = set()  # The skills that its agent finds in a bundle there.
+    layouts: dict[str, Layout] = {}  # Of bundles, by name.
     files: FilePlan = field(default_factory=FilePlan)
 
     @property
@@ -54,7 +54,7 @@ def plan_agent_folders(
     store: StorePlan,
     scanner: Scanner,
     reset: Collection[str],
-    skill_links: plugins.Links | None = None,
+    skill_links: bundles.Links | None = None,
     foreseen: frozenset[str] | None = None,
 ) -> list[AgentFolderPlan]:
     """Plan the links and copies of every agent's folder."""
@@ -69,9 +69,9 @@ def plan_agent_folders(
             real_paths = {_real_path(site, candidate): name for name, candidate in live.items()}
         reached = {real_paths.get(os.path.realpath(other.path)) for other in agent_folder.others.values()}
         wanted = set().union(*(_wanted(site, agent, live, plans) for agent in agent_folder.agents)) - reached
-        in_plugins = plugins.offered_through_plugins(site, agent_folder, live, foreseen)
+        in_bundles = bundles.offered_through_bundles(site, agent_folder, live, foreseen)
         layouts = skill_links.layouts(wanted, agent_folder.agents[0]) if skill_links else {}
-        wanted -= in_plugins | {name for name, layout in layouts.items() if not layout.is_needed}
+        wanted -= in_bundles | {name for name, layout in layouts.items() if not layout.is_needed}
         blocked = sorted(_blocked(agent_folder, wanted))
         wanted.difference_update(blocked)
         serves = wanted.union(filter(None, reached))
@@ -88,7 +88,7 @@ def plan_agent_folders(
             versions[name] = skill_links.copy(versions[name], layouts[name], agent_folder.agents[0])
         steps, copies = _plan_copies(site, agent_folder, versions, targets.keys(), store, reset)
         plans[agent_folder.path] = AgentFolderPlan(
-            agent_folder, serves, blocked, links, unlinks, steps, copies, in_plugins, layouts
+            agent_folder, serves, blocked, links, unlinks, steps, copies, in_bundles, layouts
         )
     return list(plans.values())
 
@@ -101,11 +101,11 @@ def agents_reached(site: Site, candidate: Candidate, plans: list[AgentFolderPlan
     if candidate.place == "store":
         folders.add(site.store.live)
     refused = {plan.agent.id for plan in plans if candidate.name in plan.files.refused}
-    through_plugins = {plan.agent.id for plan in plans if candidate.name in plan.in_plugins}
+    through_bundles = {plan.agent.id for plan in plans if candidate.name in plan.in_bundles}
     return [
         agent
         for agent in site.agents
-        if agent.id in through_plugins or (not folders.isdisjoint(agent.reads) and agent.id not in refused)
+        if agent.id in through_bundles or (not folders.isdisjoint(agent.reads) and agent.id not in refused)
     ]
 
 
@@ -259,8 +259,8 @@ def _plan_copies(
             is_managed=name in managed,
             is_committed=agent_folder.path in site.shared_folders,
         )
-        if outcome.conflicts and folder and site.kind.lay_out:  # Its links follow the skills all the same.
-            relinked = plugins.relinked(folder, version)
+        if outcome.conflicts and folder and site.kind.bundling:  # Its links follow the skills all the same.
+            relinked = bundles.relinked(folder, version)
             relinking = bring_to(folder, relinked, change, site.paths.cache, reset=False, is_managed=False)
             outcome = replace(outcome, step=relinking.step, version=relinking.version)
         outcomes[name] = outcome

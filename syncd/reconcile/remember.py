@@ -4,7 +4,6 @@ from msgspec.structs import replace
 
 from syncd.config.model import GitSource
 from syncd.content.offers import Catalog
-from syncd.kinds.known import PLUGINS
 from syncd.reconcile import holds
 from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.observe import Found
@@ -90,8 +89,8 @@ def new_consent(site: Site, found: Found, candidates: list[Candidate]) -> dict[s
             before = found.consent.get(source.repository, {}).get(offer.path, ())
             if (after := holds.after_accepting(before, candidate, in_project=bool(site.project))) != before:
                 changes.setdefault(source.repository, {})[offer.path] = after
-    if site.kind is PLUGINS:
-        # Without the plugin, its skills' code changes unheld. So one that leaves must not return unasked.
+    if site.kind.bundling:
+        # Without the bundle, its skills' code changes unheld. So one that leaves must not return unasked.
         staying = {candidate.folder.identity for candidate in candidates if candidate.folder}
         for receipt in (folder.receipt for folder in found.folders if folder.identity not in staying):
             if receipt and found.consent.get(receipt.repository, {}).get(receipt.path):

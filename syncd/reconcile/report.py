@@ -24,11 +24,11 @@ class Report(Struct):
     lost_bases: list[LostBase] = []  # as `fetch_bases` might with these.
     ledger: Ledger = Ledger()  # As the first pass leaves it, for the passes over the other kinds,
     welcome: frozenset[str] = frozenset()  # as are the sources that it found to be new.
-    in_plugins: frozenset[str] = frozenset()  # The skills that Claude Code's plugins link to afterwards.
+    in_bundles: frozenset[str] = frozenset()  # The skills that an agent loads through bundles afterwards.
     edited: set[str] = set()  # The sources that have an edited skill.
 
     def add(self, other: "Report") -> None:
-        self.in_plugins |= other.in_plugins
+        self.in_bundles |= other.in_bundles
         self.changes += other.changes
         self.problems += [problem for problem in other.problems if problem not in self.problems]
         self.edited |= other.edited

@@ -39,13 +39,13 @@ def wishes_of(config: Config, repository: str) -> str:
     return cache.digest(sources, sorted(config.disabled), config.agents.disabled, config.prefer)
 
 
-def read_applied(site: Site) -> dict[str, Applied]:
+def _read_applied(site: Site) -> dict[str, Applied]:
     """Read what was last applied, by source. A project has none, as it has one ledger whoever syncs it."""
     return {} if site.project else cache.load(f"{site.store.work}/applied", dict[str, Applied]) or {}
 
 
 def note_applied(site: Site, ledger: Ledger, sources: list[str], now: float) -> None:
-    before = read_applied(site)
+    before = _read_applied(site)
     records = {name: ledger.sources[name] for name in sources}
     wishes = {record.repository: record.wishes for record in records.values()}
     after = {
@@ -58,7 +58,38 @@ def note_applied(site: Site, ledger: Ledger, sources: list[str], now: float) -> 
         cache.save(f"{site.store.work}/applied", after)
 
 
-def is_left_to_another_home(
+def yield_to_others(
+    site: Site, ledger: Ledger, catalogs: dict[str, Catalog], folders: list[Folder]
+) -> tuple[list[Folder], dict[str, Problem]]:
+    """Find the sources that this pass must leave to another writer, and the folders that remain its own."""
+    applied = _read_applied(site)
+    by_repository: dict[str, list[Folder]] = {}
+    for folder in folders:
+        if folder.receipt:
+            by_repository.setdefault(folder.receipt.repository, []).append(folder)
+    left_alone = {}
+    for name, catalog in catalogs.items():
+        source, record = site.config.sources[name], ledger.sources.get(name)
+        its_own = by_repository.get(source.repository, [])
+        if _is_left_to_another_home(site, source, record, applied):
+            message = (
+                f"Source {name} is left to another home that shares {site.store.live}, "
+                "whose config asks something else of it."
+            )
+            remedy = "Give both homes the same sources and choices. `syncd sync` makes this one's count."
+            left_alone[name] = Problem("shared-store", message, remedy, source=name)
+            live = [folder for folder in its_own if os.path.dirname(folder.path) == site.store.live]
+            theirs = {folder.path for folder in its_own}
+            folders = [folder for folder in folders if folder.path not in theirs]
+            folders += [Folder(folder.path, folder.name) for folder in live]
+        elif _is_ahead_of_mirror(site, source, catalog, record or SourceRecord(), its_own, applied.get(name)):
+            message = f"Source {name}: the store has a commit that has not been fetched here yet."
+            remedy = "Run `syncd sync` while online."
+            left_alone[name] = Problem("not-fetched", message, remedy, "error", source=name)
+    return folders, left_alone
+
+
+def _is_left_to_another_home(
     site: Site, source: Source, record: SourceRecord | None, applied: dict[str, Applied]
 ) -> bool:
     """Whether two homes ask different things of a source. The last one in which a person acted wins."""
@@ -70,16 +101,7 @@ def is_left_to_another_home(
     return record.wishes == wishes_of(site.config, source.repository)
 
 
-def left_to_another_home(site: Site, source: Source) -> Problem:
-    message = (
-        f"Source {source.name} is left to another home that shares {site.store.live}, "
-        "whose config asks something else of it."
-    )
-    remedy = "Give both homes the same sources and choices. `syncd sync` makes this one's count."
-    return Problem("shared-store", message, remedy, source=source.name)
-
-
-def is_ahead_of_mirror(
+def _is_ahead_of_mirror(
     site: Site,
     source: Source,
     catalog: Catalog,
@@ -107,8 +129,3 @@ def is_ahead_of_mirror(
             if is_newer and not mirror.find_commit(receipt.commit):
                 return True
     return False
-
-
-def ahead_of_mirror(source: Source) -> Problem:
-    message = f"Source {source.name}: the store has a commit that has not been fetched here yet."
-    return Problem("not-fetched", message, "Run `syncd sync` while online.", "error", source=source.name)

@@ -8,7 +8,7 @@ import pytest
 
 from syncd.actions.adopt import settled
 from syncd.config.paths import find_paths
-from syncd.reconcile.engine import PassOptions
+from syncd.reconcile.plan import PassOptions
 from syncd.sync import SyncOptions, run_pass
 from syncd.workspace import Home
 from tests.faults.driver import at_step, die, no_exchange, run

@@ -170,7 +170,7 @@ def test_a_closed_pipe_ends_quietly(home, repo):
 
 
 def test_an_unexpected_error_goes_to_a_log(home):
-    broken = "import syncd.reconcile.engine as p, syncd.__main__ as m; p.observe = None; m.main()"
+    broken = "import syncd.reconcile.plan as p, syncd.__main__ as m; p.observe = None; m.main()"
     done = subprocess.run([sys.executable, "-c", broken, "sync"], capture_output=True, text=True)
     assert done.returncode == 1
     assert "Traceback" not in done.stderr

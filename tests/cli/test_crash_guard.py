@@ -15,7 +15,7 @@ from tests.support.home import COMMAND, write
 @pytest.fixture(params=["crashing", "sound"])
 def env(request, tmp_path):
     if request.param == "crashing":
-        write(tmp_path / "fault/sitecustomize.py", "import syncd.reconcile.engine as p; p.observe = None")
+        write(tmp_path / "fault/sitecustomize.py", "import syncd.reconcile.plan as p; p.observe = None")
     return {"PYTHONPATH": str(tmp_path / "fault")}
 
 def test_command(home, env):

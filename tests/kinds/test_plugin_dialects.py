@@ -11,7 +11,7 @@ from syncd.content.limits import InvalidSkillError
 from syncd.content.power import PowerKind
 from syncd.kinds.plugin import by_hand, extension, folder, model
 from syncd.kinds.protocol import Layout
-from syncd.reconcile.plugins import laid_out
+from syncd.reconcile.bundles import laid_out
 from syncd.store.receipt import Receipt
 from syncd.store.version import Version
 
@@ -176,7 +176,7 @@ def test_nothing_is_written_through_a_link_and_each_skill_is_offered_once(homes,
     ]
     made, links = folder.drop_in(hooked(), paths, whole=whole), folder.links(skills)
     stored = Version(Receipt(name="", source="", path=""), dict.fromkeys([*made.written, *made.copied]))
-    files = laid_out(stored, Layout(links=links), links).files
+    files = laid_out(stored, Layout(links=links), dict.fromkeys(links, b"way")).files
     assert files.keys() >= {*made.written, *links}
     for link in links:
         assert not any(f"{path}/".lower().startswith(f"{link}/".lower()) for path in files if path != link)

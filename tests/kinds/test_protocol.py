@@ -1,5 +1,9 @@
 """A kind that the pass has never heard of is synced by it all the same."""
 
+import re
+from pathlib import Path
+
+import syncd
 from syncd.config.load import load_config
 from syncd.config.paths import find_paths
 from syncd.content.offers import Catalog, Offer
@@ -67,3 +71,16 @@ def test_a_sync_with_nothing_to_do_loads_no_handler(home, make_repo):
     profile = {"PYTHONPROFILEIMPORTTIME": "1"}
     assert "yaml.loader" in home.run("sync", env=profile).stderr
     assert "yaml.loader" not in home.run("sync", env=profile).stderr
+
+
+def test_the_pass_names_no_particular_kind():
+    def naming(pattern, *places):
+        root = Path(syncd.__file__).parent
+        paths = [path for place in places for path in root.glob(place)]
+        return [str(path.relative_to(root)) for path in paths if re.search(pattern, path.read_text())]
+
+    parts = r"\b(PLUGINS|SUBAGENTS|PLUGIN_MANIFEST|SUBAGENT_MD)\b|kind(\.name)? (==|!=|in) [(\"]"
+    assert naming(parts, "kinds/known.py")
+    assert not naming(parts, "reconcile/**/*.py", "store/*.py", "sources/*.py", "projects/*.py")
+    assert not naming(parts, "sync.py", "workspace.py")
+    assert not naming(r"\bSKILLS\b", "reconcile/**/*.py", "sync.py", "workspace.py")

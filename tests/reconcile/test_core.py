@@ -12,9 +12,9 @@ from syncd.content.files import REGULAR, File
 from syncd.content.offers import Catalog, Offer
 from syncd.content.power import HUMAN_ONLY_AGENTS, MODEL_START, Power, PowerKind
 from syncd.reconcile import holds
-from syncd.reconcile.engine import NO_OPTIONS, plan_from
 from syncd.reconcile.observe import AgentFolder, Found
 from syncd.reconcile.pair import pair
+from syncd.reconcile.plan import NO_OPTIONS, plan_from
 from syncd.reconcile.site import home_site
 from syncd.reconcile.steps import Install, Move, Park, Remove, Replace
 from syncd.store.consent import Accepted, files_id

@@ -13,8 +13,8 @@ from syncd.content.files import LINK, SKILL_MD, Files, as_committed, parents
 from syncd.content.naming import key_for
 from syncd.git.checkout import find_checkout, tracked_files
 from syncd.reconcile.candidate import Candidate
-from syncd.reconcile.engine import Plan
 from syncd.reconcile.observe import AgentFolder
+from syncd.reconcile.plan import Plan
 from syncd.reconcile.report import Report
 from syncd.reconcile.resolve import key_of
 from syncd.reconcile.transfers import MoveIn, Unmanaged, is_placeholder

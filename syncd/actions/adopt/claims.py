@@ -15,7 +15,7 @@ from syncd.config.model import Config, Source, exact_pattern
 from syncd.content.files import RECEIPT
 from syncd.content.naming import key_for
 from syncd.content.offers import Catalog, Offer
-from syncd.reconcile.engine import Plan
+from syncd.reconcile.plan import Plan
 from syncd.reconcile.resolve import key_of
 from syncd.reconcile.site import Site
 from syncd.store.folder import Folder

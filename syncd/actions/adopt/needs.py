@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from functools import cache
 
-from syncd.reconcile.engine import Plan
+from syncd.reconcile.plan import Plan
 from syncd.reconcile.transfers import MoveIn, Unmanaged
 from syncd.util.problems import Problem
 from syncd.util.text import one_line

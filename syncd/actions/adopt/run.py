@@ -17,8 +17,9 @@ from syncd.content.files import RECEIPT
 from syncd.content.limits import InvalidSkillError
 from syncd.content.naming import key_for, skill_name
 from syncd.kinds.skill.commands import as_skill
-from syncd.reconcile.engine import PassOptions, Plan, make_plan, preview, reconcile
+from syncd.reconcile.engine import preview, reconcile
 from syncd.reconcile.holds import Given
+from syncd.reconcile.plan import PassOptions, Plan, make_plan
 from syncd.reconcile.report import Report
 from syncd.reconcile.resolve import key_of
 from syncd.reconcile.site import Site, home_site, store_lock

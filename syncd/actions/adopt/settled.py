@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 
-from syncd.reconcile.engine import Plan, make_plan
+from syncd.reconcile.plan import Plan, make_plan
 from syncd.reconcile.report import Report
 from syncd.reconcile.transfers import MoveIn, Unmanaged
 from syncd.util import jsontext

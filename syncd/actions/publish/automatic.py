@@ -15,7 +15,7 @@ from syncd.config.model import GitSource
 from syncd.config.paths import Paths
 from syncd.content.limits import InvalidSkillError
 from syncd.reconcile.candidate import Candidate
-from syncd.reconcile.engine import Plan, make_plan
+from syncd.reconcile.plan import Plan, make_plan
 from syncd.reconcile.report import Report
 from syncd.reconcile.site import Site, home_site
 from syncd.sources.fetch import with_remote

@@ -23,7 +23,7 @@ from syncd.git.remote import Remote
 from syncd.git.tree import Commit
 from syncd.kinds.skill.contents import rules_above
 from syncd.reconcile.candidate import Candidate
-from syncd.reconcile.engine import Plan
+from syncd.reconcile.plan import Plan
 from syncd.reconcile.plan_store import offered_version
 from syncd.reconcile.site import Site
 from syncd.sources import catalog

@@ -19,8 +19,8 @@ from syncd.diagnostics.inventory import listed_skill, problems_of
 from syncd.diagnostics.search import SkillPath
 from syncd.diagnostics.unmanaged import UnmanagedItem, UnmanagedParts, find_unmanaged
 from syncd.reconcile.candidate import Candidate
-from syncd.reconcile.engine import Plan
 from syncd.reconcile.lacks import Lacks
+from syncd.reconcile.plan import Plan
 from syncd.store import history
 from syncd.util.problems import SyncdError
 from syncd.workspace import plans_here

@@ -16,7 +16,7 @@ from syncd.cli.command import Call, command
 from syncd.cli.completion import source_names
 from syncd.cli.output import Result, Styled, styled, terminal_width
 from syncd.diagnostics.inventory import ListedSkill, list_skills, skills_in_place, unapplied
-from syncd.reconcile.engine import Plan
+from syncd.reconcile.plan import Plan
 from syncd.util.problems import UsageError, did_you_mean
 from syncd.util.text import count, one_line, some
 from syncd.workspace import of_skills, plans_here

@@ -1,7 +1,7 @@
-"""A stored plugin as one agent is to have it."""
+"""The `Bundler` for plugins: a stored plugin as each agent is to have it."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from msgspec.structs import replace
 
@@ -11,6 +11,8 @@ from syncd.content.limits import InvalidSkillError
 from syncd.kinds.plugin import by_hand, extension, folder, model
 from syncd.kinds.plugin.model import Plugin, Reader
 from syncd.kinds.protocol import Layout
+from syncd.util.problems import Problem
+from syncd.util.text import some
 
 # In an extension the plugin lies one level down, where the agent finds none of its skills or commands.
 _WITHIN = "plugin"
@@ -31,6 +33,29 @@ def lay_out(agent: Agent, path: str, read: Reader, skills: Mapping[str, str]) ->
         return Layout(_WITHIN, made.written, links, bool(made.written), (*made.left_out, *_rest(plugin)))
     told = by_hand.instructions(plugin, agent.id, path)
     return Layout("", {}, links, bool(told.commands), (*told.left_out, *_rest(plugin)), told.commands)
+
+
+def notes(
+    name: str, layouts: Mapping[str, Layout], agents: Collection[Agent], *, in_project: bool
+) -> Iterator[Problem]:
+    def note(message: str, remedy: str = "") -> Problem:
+        return Problem("plugin-lacks", message, remedy, "note", name)
+
+    for agent in (agent for agent in agents if agent.id in layouts):
+        for lack in layouts[agent.id].lacks:
+            yield note(f"{agent.row.name} does not get this of {name}. {lack}.")
+        for command in layouts[agent.id].commands:
+            message = f"{agent.row.name} takes a server of {name} only by a command of its own."
+            yield Problem("by-hand", message, f"Run `{command}`.", "note", name)
+    if in_project and CLAUDE in layouts and layouts[CLAUDE].links:
+        message = f"Claude Code loads {name}, and so its skills, only where this project is trusted."
+        yield note(message, "Accept its question about trust when you first start it here.")
+    if without := some([agent.row.name for agent in agents if agent.id not in layouts], 8):
+        place = "in a project" if in_project else "that syncd can use"
+        remedy = "Gemini CLI and Qwen Code take them from a subscription at home." if in_project else ""
+        yield note(
+            f"The hooks and servers of {name} do not reach {without}: there is no place {place}.", remedy
+        )
 
 
 def _rest(plugin: Plugin) -> list[str]:

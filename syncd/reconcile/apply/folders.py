@@ -1,30 +1,26 @@
-"""Installing, replacing and removing skill folders, and agents' links to them."""
+"""Installing, replacing and removing folders, in a store or as an agent's copies."""
 
 import errno
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import cache
 
 from msgspec.structs import replace
 
-from syncd.agents.detect import Agent
 from syncd.git.errors import GitError
 from syncd.git.mirror import Mirror
-from syncd.reconcile.plan_agents import AgentFolderPlan
 from syncd.reconcile.report import Report
 from syncd.reconcile.site import Site
 from syncd.reconcile.steps import Arrival, Install, Move, Park, Remove, Replace, Step
 from syncd.store.carrying import Carrier
 from syncd.store.folder import Folder, read_folder
-from syncd.store.history import Action
 from syncd.store.layout import Store, as_spelled
 from syncd.store.scan import Scanner
 from syncd.store.staging import Build, RaceError, stage
-from syncd.store.swap import same_mount
 from syncd.store.trash import Reason
 from syncd.store.writers import is_open_for_writing, working_directories
-from syncd.util.files import entries, flush, is_within, remove_tree
+from syncd.util.files import flush, is_within, remove_tree
 from syncd.util.problems import Problem, SyncdError, disk_problem
 
 
@@ -32,33 +28,22 @@ class Applier:
     """Applies one round of a pass. A step that fails leaves its skill as it was and stops no other."""
 
     def __init__(self, site: Site, scanner: Scanner, report: Report) -> None:
-        self._site = site
+        self.site = site
         self._scanner = scanner
-        self._report = report
-        self._trash = site.trash
-        self._moved: dict[str, str] = {}  # Where the folders that gave up their place are parked.
+        self.report = report
+        self.moved: dict[str, str] = {}  # Where the folders that gave up their place are parked.
         self._stuck: set[str] = set()  # Places whose newcomer failed, so that their folder stays.
         self._has_failed = False
-        self._yielding: set[str] = set()  # Links that a copy replaces.
+        self._yielding: Collection[str] = ()
         self._working_directories = cache(working_directories)
         self.failed: set[str] = set()
         self.raced = False
 
-    def link_local_sources(self, known: Iterable[str]) -> None:
-        """The links of `known` sources stay, even if the config has lost them."""
-        store = self._site.store
-        wanted = {name: source.folder for name, source in self._site.config.folder_sources.items()}
-        found = {entry.name: os.readlink(entry) for entry in entries(store.folders) if entry.is_symlink()}
-        for name, folder in wanted.items():
-            if found.get(name) != folder:
-                os.makedirs(store.folders, exist_ok=True)
-                _point(store, f"{store.folders}/{name}", folder)
-        for name in found.keys() - wanted.keys() - set(known):
-            os.unlink(f"{store.folders}/{name}")
-
-    def folders(self, store: Store, steps: list[Step]) -> None:
+    def apply(self, store: Store, steps: list[Step], yielding: Collection[str] = ()) -> None:
+        """Apply one store's steps. `yielding` are the paths of links that a copy may replace."""
         if not steps:
             return
+        self._yielding = yielding
         builds = {
             id(step): Build(step.version, step.folder if isinstance(step, Replace) else None)
             for step in steps
@@ -81,63 +66,11 @@ class Applier:
                 self._has_failed = True
                 self._fail(step, error)
             else:
-                self._report.changes += [step.change] if step.is_reported else []
+                self.report.changes += [step.change] if step.is_reported else []
         with suppress(OSError):
             flush(store.live)  # The new versions are in place for good before the old ones go.
             if not self._has_failed:
                 remove_tree(store.carrying)
-
-    def agent_folder(self, plan: AgentFolderPlan) -> None:
-        agent_folder, agent = plan.agent_folder, plan.agent
-        try:
-            files = [step for step in plan.files.steps if step.change.skill not in self.failed]
-            has_arrivals = any(isinstance(step, Arrival) for step in plan.steps)
-            has_arrivals |= any(step.data for step in files)
-            if (plan.links or has_arrivals) and not _make_skills_folder(agent):
-                return
-            if files:
-                from syncd.reconcile.apply.files import FileApplier  # Few homes have subagents.
-
-                self.raced |= FileApplier(self._site, agent_folder.store, self._report).apply(files)
-            # Where a link and a copy replace each other they trade places, so that the name is never vacant.
-            steps = [step for step in plan.steps if step.change.skill not in self.failed]
-            unlinks = {f"{agent_folder.path}/{name}": name for name in plan.unlinks}
-            arriving = {step.change.path for step in steps if isinstance(step, Arrival)}
-            self._yielding = unlinks.keys() & arriving
-            self._links(plan, "unlink", {unlinks[path]: "" for path in unlinks if path not in self._yielding})
-            going = {step.folder.path for step in steps if isinstance(step, Park | Remove)}
-            traded = {name: to for name, to in plan.links.items() if f"{agent_folder.path}/{name}" in going}
-            self._links(plan, "link", traded, over_copies=True)
-            self.folders(agent_folder.store, steps)
-            self._links(plan, "link", {name: to for name, to in plan.links.items() if name not in traded})
-        except OSError as error:
-            self._report.problems.append(disk_problem(error, f"update {agent.row.name}'s folder"))
-        agent_folder.store.tidy()
-
-    def _links(
-        self, plan: AgentFolderPlan, action: Action, targets: dict[str, str], *, over_copies: bool = False
-    ) -> None:
-        for name, target in targets.items():
-            if name in self.failed:
-                continue
-            path = f"{plan.agent_folder.path}/{name}"
-            try:
-                if name in plan.agent_folder.links and not os.path.islink(path):
-                    self.raced = True
-                    continue
-                if not target:
-                    os.unlink(path)
-                elif over_copies:
-                    store = plan.agent_folder.store
-                    self._moved[path] = store.exchange(path, store.staged_link(name, target))
-                elif name in plan.agent_folder.links:
-                    _point(plan.agent_folder.store, path, target)
-                else:
-                    os.symlink(target, path)
-            except FileExistsError:
-                self.raced = True
-            else:
-                self._report.changes.append(plan.link_change(action, name, self._site))
 
     def _install(self, store: Store, step: Install | Replace, build: Build, leaving: set[str]) -> None:
         if build.error:
@@ -147,7 +80,7 @@ class Applier:
         elif step.folder.link or step.version.link:
             self._put_in_place(store, step, build.path, leaving)
             old = step.folder
-            parked = self._moved[old.path] = store.park(self._where(old))
+            parked = self.moved[old.path] = store.park(self._where(old))
             has_own_bytes = not old.link and self._reread(parked, old).has_own_bytes
             self._discard(store, parked, step, "replaced" if has_own_bytes else None)
         else:
@@ -155,17 +88,17 @@ class Applier:
 
     def _move(self, store: Store, step: Move, leaving: set[str]) -> None:
         if as_spelled(step.change.path) == self._where(step.folder):  # Only its case changes.
-            self._moved[step.folder.path] = store.park(step.folder.path)
+            self.moved[step.folder.path] = store.park(step.folder.path)
         self._put_in_place(store, step, self._where(step.folder), leaving)
-        self._moved[step.folder.path] = step.change.path
+        self.moved[step.folder.path] = step.change.path
 
     def _put_in_place(self, store: Store, step: Arrival, incoming: str, leaving: set[str]) -> None:
         if step.change.path in self._yielding and os.path.islink(step.change.path):
             _replace_link(store, step.change.path, incoming)
             return
         holder = step.change.path if step.change.path in leaving else as_spelled(step.change.path)
-        gives_way = holder in leaving and holder not in self._moved and os.path.lexists(holder)
-        self._moved |= store.put_in_place(incoming, step.change.path, [holder] if gives_way else [])
+        gives_way = holder in leaving and holder not in self.moved and os.path.lexists(holder)
+        self.moved |= store.put_in_place(incoming, step.change.path, [holder] if gives_way else [])
 
     def _renew(self, store: Store, step: Replace, build: Build, leaving: set[str]) -> None:
         """Replace a skill's folder by a new version, which takes over the carried files."""
@@ -177,7 +110,7 @@ class Applier:
         carrier = Carrier(store, upstream.name, replaced.union(step.given_up))
         with carrier.across(self._where(planned), build.path):
             self._put_in_place(store, step, build.path, leaving)
-            old = self._moved[planned.path] = store.park(self._where(planned))
+            old = self.moved[planned.path] = store.park(self._where(planned))
             is_complete = carrier.hand_over(old, step.change.path)
         now = self._reread(old, planned).facing(upstream)
         # A write to a file that both versions share is live already.
@@ -216,9 +149,9 @@ class Applier:
         self._discard(store, withdrawn, step, "merge" if touched else None)
 
     def _depart(self, store: Store, step: Park | Remove) -> bool:
-        if step.folder.path in self._stuck and step.folder.path not in self._moved:
+        if step.folder.path in self._stuck and step.folder.path not in self.moved:
             return False
-        parked = self._moved[step.folder.path] = store.park(self._where(step.folder))
+        parked = self.moved[step.folder.path] = store.park(self._where(step.folder))
         if isinstance(step, Park):
             return True
         now = self._reread(parked, step.folder)
@@ -248,19 +181,19 @@ class Applier:
         if not os.path.islink(parked):
             return False
         place = os.path.dirname(os.path.normpath(os.path.join(store.live, os.readlink(parked))))
-        return place in (self._site.store.live, self._site.store.limited)
+        return place in (self.site.store.live, self.site.store.limited)
 
     def _discard(self, store: Store, parked: str, step: Step, trash_reason: Reason | None) -> None:
         if trash_reason:
             name = os.path.basename(parked)
-            entry = self._trash.put(parked, f"{store.live}/{name}", trash_reason)
+            entry = self.site.trash.put(parked, f"{store.live}/{name}", trash_reason)
             message = f"{name}, as you had it, is in the trash ({entry.id})."
             remedy = f"`syncd restore {name}` brings it back."
-            self._report.problems.append(Problem("trashed", message, remedy, "note", step.change.skill))
+            self.report.problems.append(Problem("trashed", message, remedy, "note", step.change.skill))
         store.drop(parked)
 
     def _where(self, folder: Folder) -> str:
-        return self._moved.get(folder.path, folder.path)
+        return self.moved.get(folder.path, folder.path)
 
     def _reread(self, path: str, like: Folder) -> Folder:
         return read_folder(path, self._scanner, copy=bool(like.receipt and like.receipt.copy), kind=like.kind)
@@ -269,24 +202,24 @@ class Applier:
         change = step.change
         self.failed.update([] if change.agent else [change.skill])
         if isinstance(error, GitError) and isinstance(step, Install | Replace):
-            Mirror(self._site.paths.cache, step.version.receipt.repository).doubt()
-            self._report.unfetched.add(change.source)
+            Mirror(self.site.paths.cache, step.version.receipt.repository).doubt()
+            self.report.unfetched.add(change.source)
         if isinstance(error, RaceError | FileNotFoundError | FileExistsError):
             self.raced = True
         elif isinstance(error, OSError) and error.errno == errno.EXDEV:
             place = os.path.dirname(change.path)
             message = f"Could not {change.action} {change.skill}: {place} is a mount point."
             remedy = "Mount its parent instead, as syncd builds each skill beside that folder."
-            self._report.problems.append(Problem("mount-point", message, remedy, "error", change.skill))
+            self.report.problems.append(Problem("mount-point", message, remedy, "error", change.skill))
         elif isinstance(error, OSError):
-            self._report.problems.append(disk_problem(error, f"{change.action} {change.skill}", change.skill))
+            self.report.problems.append(disk_problem(error, f"{change.action} {change.skill}", change.skill))
         else:
             cause, remedy = "a file's name is not UTF-8.", "Rename that file."
             if isinstance(error, SyncdError):
                 cause, remedy = error.problem.message, error.problem.remedy
             message = f"Could not {change.action} {change.skill}: {cause}"
             problem = Problem("write", message, remedy, "error", change.skill, change.source)
-            self._report.problems.append(problem)
+            self.report.problems.append(problem)
 
 
 def _turn(step: Step) -> int:
@@ -302,34 +235,6 @@ def _replace_link(store: Store, link: str, incoming: str) -> None:
         store.exchange(link, displaced)
         raise RaceError
     store.drop(displaced)
-
-
-def _point(store: Store, link: str, target: str) -> None:
-    """Make or redirect a link, in one step unless its folder is a mount point."""
-    if same_mount(os.path.dirname(link), store.work):
-        os.rename(store.staged_link("link", target), link)
-    else:
-        os.unlink(link)
-        os.symlink(target, link)
-
-
-def _make_skills_folder(agent: Agent) -> bool:
-    """False if the agent has been removed since it was detected. Its own home is never made."""
-    path = agent.path
-    if os.path.islink(path) and not os.path.exists(path):
-        raise OSError(errno.ENOENT, "it is a link that leads nowhere", path)
-    if agent.homes and not any(map(os.path.isdir, agent.homes)):
-        return False
-    missing = []
-    while not os.path.isdir(path) and path not in agent.homes:
-        missing.append(path)
-        path = os.path.dirname(path)
-    for folder in reversed(missing):
-        try:
-            os.mkdir(folder)
-        except FileNotFoundError:
-            return False
-    return True
 
 
 def _is_shared(folder: str, other: str, path: str) -> bool:

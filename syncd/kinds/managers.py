@@ -4,7 +4,7 @@ import json
 import os
 import posixpath
 import tomllib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -13,9 +13,9 @@ from msgspec import Struct
 from syncd.agents.detect import Agent
 from syncd.agents.table import CLAUDE
 from syncd.config.address import parse_address
+from syncd.config.model import Source
 from syncd.content.files import MARKETPLACE, lies_in
 from syncd.content.offers import Catalog, Offer
-from syncd.reconcile.site import Site
 from syncd.util.files import entries, is_within, read_bytes
 from syncd.util.problems import UsageError
 
@@ -59,14 +59,15 @@ class _Plugin(Struct, frozen=True):
         return is_loaded and os.path.exists(f"{self.installed}/{inner}")  # Its copy may be older.
 
 
-def provided(site: Site, catalogs: Mapping[str, Catalog]) -> Provided:
+def provided(
+    agents: Iterable[Agent], sources: Mapping[str, Source], catalogs: Mapping[str, Catalog], caches: str
+) -> Provided:
     """Find the offers that agents have in a plugin that is switched on for every folder."""
     found: Provided = {}
-    # What a project holds does not depend on one person's plugins.
-    for agent in () if site.project else site.agents:
-        for plugin in _plugins(agent, os.path.dirname(site.paths.cache)):
+    for agent in agents:
+        for plugin in _plugins(agent, caches):
             for name, catalog in catalogs.items():
-                is_same = site.config.sources[name].repository == plugin.repository
+                is_same = sources[name].repository == plugin.repository
                 for offer in filter(plugin.has, catalog.offers if is_same else ()):
                     found[name, offer.path] = found.get((name, offer.path), frozenset()) | {agent.id}
     return found

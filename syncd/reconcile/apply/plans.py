@@ -1,0 +1,209 @@
+"""Carrying out one plan: consent and the ledger, the store's steps, and then each agent's folder."""
+
+import errno
+import os
+import time
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from syncd.agents.detect import Agent
+from syncd.kinds.known import BUNDLE_KINDS
+from syncd.reconcile.apply.folders import Applier
+from syncd.reconcile.plan import Plan
+from syncd.reconcile.plan_agents import AgentFolderPlan
+from syncd.reconcile.remember import until_gone
+from syncd.reconcile.report import Report
+from syncd.reconcile.sharing import note_applied
+from syncd.reconcile.site import Site
+from syncd.reconcile.steps import Arrival, Install, Move, Park, Remove, Step
+from syncd.store.consent import note_project, write_consent
+from syncd.store.history import Action
+from syncd.store.layout import Store
+from syncd.store.ledger import Ledger, write_ledger
+from syncd.store.receipt import DamagedReceiptError, read_receipt
+from syncd.store.scan import Scanner
+from syncd.store.swap import same_mount
+from syncd.util.files import entries
+from syncd.util.problems import disk_problem
+
+
+def apply_plan(plan: Plan, leave: frozenset[str], scanner: Scanner, report: Report) -> bool:
+    """Apply a plan, short of repairing the paths to `leave`. True if another round is needed."""
+    site = plan.site
+    if site.unattended and site.config.commit:
+        plan = _short_of_committed(plan)
+    steps = [
+        step for step in plan.store.steps if not (isinstance(step, Arrival) and step.change.path in leave)
+    ]
+    applier = Applier(site, scanner, report)
+    leaving = [step.folder for step in steps if isinstance(step, Remove)]
+    interim = until_gone(plan.found.ledger, plan.ledger, leaving)
+    try:
+        _prepare(plan, interim, steps)
+    except OSError as error:
+        report.problems.append(disk_problem(error, "write to the work area"))
+        applier.failed.update(step.change.skill for step in steps)
+    else:
+        report.problems += plan.notes()
+        applier.apply(site.store, steps)
+        if interim != plan.ledger and applier.failed.isdisjoint(folder.name for folder in leaving):
+            with suppress(OSError):  # The next pass writes it then.
+                write_ledger(site.paths, site.store.work, plan.ledger)
+    for served in plan.agent_folders:
+        try:
+            _serve(applier, _without(served, leave))
+        except OSError as error:
+            report.problems.append(disk_problem(error, f"update {served.agent.row.name}'s folder"))
+        served.agent_folder.store.tidy()
+    site.store.tidy()
+    site.trash.tidy()
+    # A copy is merged with the store's files, and some are there only once the store's steps are done.
+    changed = {step.change.skill for step in steps} - applier.failed
+    unmerged = {name for served in plan.agent_folders for name, copy in served.copies.items() if copy.clashes}
+    return applier.raced or not changed.isdisjoint(unmerged)
+
+
+def _short_of_committed(plan: Plan) -> Plan:
+    """Leave out all that git would show. Only a person's command changes what a project commits."""
+    left = {step.change.skill for step in plan.store.steps}
+    agent_folders = [
+        _without(served, frozenset(f"{served.agent_folder.path}/{name}" for name in left))
+        for served in plan.agent_folders
+        if served.agent_folder.path not in plan.site.shared_folders
+    ]
+    return replace(plan, store=replace(plan.store, steps=[]), agent_folders=agent_folders)
+
+
+def _without(plan: AgentFolderPlan, paths: frozenset[str]) -> AgentFolderPlan:
+    if not paths:
+        return plan
+    folder = plan.agent_folder.path
+    return replace(
+        plan,
+        links={name: target for name, target in plan.links.items() if f"{folder}/{name}" not in paths},
+        unlinks=[name for name in plan.unlinks if f"{folder}/{name}" not in paths],
+        steps=[step for step in plan.steps if step.change.path not in paths],
+        files=replace(plan.files, steps=[step for step in plan.files.steps if step.change.path not in paths]),
+    )
+
+
+def _prepare(plan: Plan, ledger: Ledger, steps: list[Step]) -> None:
+    """Write what the steps rest on, starting with consent."""
+    site = plan.site
+    write_consent(site.paths, plan.consent)
+    if plan.found.catalogs or not site.config.sources:  # A first sync that fetched nothing is none.
+        note_project(site.paths, site.known_as)
+    note_applied(site, plan.ledger, list(plan.found.catalogs), time.time())
+    if ledger != plan.found.stored:
+        write_ledger(site.paths, site.store.work, ledger)
+    _link_local_sources(site, plan.ledger)
+    if plan.is_of_skills:
+        _withdraw_from_bundles(site, steps)
+    if site.kind.generate:
+        from syncd.reconcile.apply.files import keep_bases
+
+        keep_bases(site.store, plan.agent_folders)
+
+
+def _link_local_sources(site: Site, ledger: Ledger) -> None:
+    """Link each local source into the work area. Those in the ledger stay, even if the config lost them."""
+    store, wanted = site.store, site.config.folder_sources
+    found = {entry.name: os.readlink(entry) for entry in entries(store.folders) if entry.is_symlink()}
+    for name, source in wanted.items():
+        if found.get(name) != source.folder:
+            os.makedirs(store.folders, exist_ok=True)
+            _point(store, f"{store.folders}/{name}", source.folder)
+    for name in found.keys() - wanted.keys() - ledger.sources.keys():
+        os.unlink(f"{store.folders}/{name}")
+
+
+def _withdraw_from_bundles(site: Site, steps: list[Step]) -> None:
+    """Take a name out of other sources' bundles, before a new skill gets it.
+
+    Their own pass comes later, and a kill in between must not let a hook run a stranger's code.
+    """
+    arriving = {step.change.skill: step.change.source for step in steps if isinstance(step, Install | Move)}
+    kinds = [kind for kind in BUNDLE_KINDS if arriving and os.path.isdir(site.work_for(kind))]
+    for agent in (agent for kind in kinds for agent in site.for_kind(kind).agents):
+        for entry in entries(agent.folder) if os.access(agent.folder, os.R_OK) else ():
+            with suppress(DamagedReceiptError):
+                if not entry.is_symlink() and (receipt := read_receipt(entry.path)):
+                    for path, name in receipt.links.items():
+                        link = f"{entry.path}/{path}"
+                        if arriving.get(name, receipt.source) != receipt.source and os.path.islink(link):
+                            os.unlink(link)
+
+
+def _serve(applier: Applier, plan: AgentFolderPlan) -> None:
+    """Bring one agent's folder up to date: its generated files, links and copies."""
+    folder, store = plan.agent_folder.path, plan.agent_folder.store
+    files = [step for step in plan.files.steps if step.change.skill not in applier.failed]
+    has_arrivals = any(isinstance(step, Arrival) for step in plan.steps) or any(step.data for step in files)
+    if (plan.links or has_arrivals) and not _make_skills_folder(plan.agent):
+        return
+    if files:
+        from syncd.reconcile.apply.files import FileApplier  # Few homes have such a kind.
+
+        applier.raced |= FileApplier(applier.site, store, applier.report).apply(files)
+    # Where a link and a copy replace each other they trade places, so that the name is never vacant.
+    steps = [step for step in plan.steps if step.change.skill not in applier.failed]
+    arriving = {step.change.path for step in steps if isinstance(step, Arrival)}
+    going = {step.folder.path for step in steps if isinstance(step, Park | Remove)}
+    traded = [name for name in plan.links if f"{folder}/{name}" in going]
+    _links(applier, plan, "unlink", [name for name in plan.unlinks if f"{folder}/{name}" not in arriving])
+    _links(applier, plan, "link", traded, over_copies=True)
+    applier.apply(store, steps, yielding={f"{folder}/{name}" for name in plan.unlinks})
+    _links(applier, plan, "link", [name for name in plan.links if name not in traded])
+
+
+def _links(
+    applier: Applier, plan: AgentFolderPlan, action: Action, names: list[str], *, over_copies: bool = False
+) -> None:
+    store, existing = plan.agent_folder.store, plan.agent_folder.links
+    for name in (name for name in names if name not in applier.failed):
+        path = f"{plan.agent_folder.path}/{name}"
+        if name in existing and not os.path.islink(path):
+            applier.raced = True
+            continue
+        try:
+            if action == "unlink":
+                os.unlink(path)
+            elif over_copies:
+                applier.moved[path] = store.exchange(path, store.staged_link(name, plan.links[name]))
+            elif name in existing:
+                _point(store, path, plan.links[name])
+            else:
+                os.symlink(plan.links[name], path)
+        except FileExistsError:
+            applier.raced = True
+        else:
+            applier.report.changes.append(plan.link_change(action, name, applier.site))
+
+
+def _point(store: Store, link: str, target: str) -> None:
+    """Make or redirect a link, in one step unless its folder is a mount point."""
+    if same_mount(os.path.dirname(link), store.work):
+        os.rename(store.staged_link("link", target), link)
+    else:
+        os.unlink(link)
+        os.symlink(target, link)
+
+
+def _make_skills_folder(agent: Agent) -> bool:
+    """False if the agent has been removed since it was detected. Its own home is never made."""
+    path = agent.path
+    if os.path.islink(path) and not os.path.exists(path):
+        raise OSError(errno.ENOENT, "it is a link that leads nowhere", path)
+    if agent.homes and not any(map(os.path.isdir, agent.homes)):
+        return False
+    missing = []
+    while not os.path.isdir(path) and path not in agent.homes:
+        missing.append(path)
+        path = os.path.dirname(path)
+    for folder in reversed(missing):
+        try:
+            os.mkdir(folder)
+        except FileNotFoundError:
+            return False
+    return True
