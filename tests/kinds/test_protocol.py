@@ -79,7 +79,7 @@ def test_the_pass_names_no_particular_kind():
         paths = [path for place in places for path in root.glob(place)]
         return [str(path.relative_to(root)) for path in paths if re.search(pattern, path.read_text())]
 
-    parts = r"\b(PLUGINS|SUBAGENTS|PLUGIN_MANIFEST|SUBAGENT_MD)\b|kind(\.name)? (==|!=|in) [(\"]"
+    parts = r'\b(PLUGINS|SUBAGENTS|PLUGIN_MANIFEST|SUBAGENT_MD)\b|"(plugin|subagent)"'
     assert naming(parts, "kinds/known.py")
     assert not naming(parts, "reconcile/**/*.py", "store/*.py", "sources/*.py", "projects/*.py")
     assert not naming(parts, "sync.py", "workspace.py")
