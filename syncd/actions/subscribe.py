@@ -1,7 +1,6 @@
 """Adding and removing sources."""
 
 import shlex
-from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +16,7 @@ from syncd.config.model import PARTS, Config, GitSource, Selection, Source
 from syncd.config.paths import Paths
 from syncd.content.naming import skill_name
 from syncd.content.offers import Catalog
+from syncd.git.runner import Chores
 from syncd.reconcile.report import Report
 from syncd.sources.catalog import catalog_of
 from syncd.sources.fetch import fetch_one
@@ -67,7 +67,7 @@ def preview(paths: Paths, request: SubscribeRequest) -> Preview:
 def subscribe(
     paths: Paths,
     request: SubscribeRequest,
-    meanwhile: Callable[[], None] | None = None,
+    meanwhile: Chores = (),
     *,
     shown: Catalog | None = None,
 ) -> Subscription:
@@ -183,7 +183,7 @@ def _try_out(
     location: Location,
     *,
     dry_run: bool,
-    meanwhile: Callable[[], None] | None = None,
+    meanwhile: Chores = (),
 ) -> tuple[Source, Catalog]:
     paths = editor.paths
     name, edit = _edit(editor.load(), request, location)

@@ -4,8 +4,10 @@ Everywhere else a file is named by its SHA-1 blob id, so that any two compare. H
 translated for a SHA-256 repository, whose mirror therefore holds every file of its commits.
 """
 
+import fcntl
 import hashlib
 import os
+import sys
 import threading
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, suppress
@@ -132,6 +134,9 @@ def _stream(git_dir: str, blobs: Sequence[str]) -> Iterator[Iterator[bytes] | No
         return
     with runner.started(git_dir, "cat-file", "--batch", "--buffer") as process:
         assert process.stdin and process.stdout
+        if sys.platform == "linux":
+            with suppress(OSError):  # So that git unpacks the next files while we write these.
+                fcntl.fcntl(process.stdout, fcntl.F_SETPIPE_SZ, _CHUNK)
         asker = threading.Thread(target=_ask, args=(process.stdin, blobs), daemon=True)
         asker.start()
         yield from _answers(process, blobs)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 
 from syncd.content import limits
 from syncd.git import blobs, runner
@@ -46,8 +46,7 @@ class Remote:
 
     def __init__(self, mirror: Mirror, url: str, idle_timeout: float, *, afresh: bool = False) -> None:
         self.mirror = mirror
-        self.meanwhile: Callable[[], None] | None = None  # Called while git fetches a commit.
-        self.while_listing: Callable[[], None] | None = None  # Called while git lists refs.
+        self.meanwhile: runner.Chores = ()  # The first is for any check, and the rest for a new commit.
         self.wants_most_files = False  # Whether a new mirror should take the files along with the commit.
         self._most_bytes: int | None = None
         self._url = url
@@ -189,7 +188,7 @@ class Remote:
             idle_timeout=self._idle_timeout,
             received=self._received,
             max_bytes=limits.TREE_LISTING_BYTES,
-            meanwhile=self.while_listing,
+            meanwhile=self.meanwhile[:1],
         )
         return [line.partition("\t")[::2] for line in os.fsdecode(listing).splitlines()]
 
@@ -315,7 +314,7 @@ class Remote:
             settings=(f"remote.syncd.url={self._url}", *_SETTINGS, *settings, *_PARTIAL),
             idle_timeout=self._idle_timeout,
             received=self._received,
-            meanwhile=None if stdin else self.meanwhile,
+            meanwhile=() if stdin else self.meanwhile,
         )
 
     def _received(self) -> int:

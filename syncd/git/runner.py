@@ -36,6 +36,7 @@ _SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "m
 _STDERR_KEPT = 16_000
 _TICK = 0.2
 
+Chores = Sequence[Callable[[], None]]  # Each may be done any number of times, and on any thread.
 Process = subprocess.Popen[bytes]
 _running: set[Process] = set()
 _starting = threading.RLock()  # So that a stop misses no git that another thread has just started.
@@ -72,9 +73,9 @@ def run_with_host(
     idle_timeout: float,
     received: Callable[[], int],
     max_bytes: int | None = None,
-    meanwhile: Callable[[], None] | None = None,
+    meanwhile: Chores = (),
 ) -> bytes:
-    """Run a command that talks to a host, and call `meanwhile` once it has started.
+    """Run a command that talks to a host, and do chores for as long as it runs.
 
     While the count from `received` changes, the host is not silent.
     """
@@ -83,8 +84,9 @@ def run_with_host(
     tracing = {"GIT_TRACE_CURL": f"/dev/fd/{writer}", "GIT_TRACE_CURL_NO_DATA": "1"}
     try:
         with started(git_dir, *arguments, settings=settings, env=tracing, pass_fds=[writer]) as process:
-            if meanwhile:
-                meanwhile()
+            for chore in meanwhile:
+                if process.poll() is None:
+                    chore()
             output, errors, trace = _converse(
                 process, stdin, _IdleTimer(idle_timeout, received), max_bytes, reader
             )

@@ -18,6 +18,7 @@ from syncd.git.errors import GitError, OtherFormatError, SingleFilesRefusedError
 from syncd.git.linked import LinkedCommit, have_moved
 from syncd.git.mirror import FULL_COMMIT, Mirror
 from syncd.git.remote import Remote
+from syncd.git.runner import Chores
 from syncd.git.signatures import fetch_signature
 from syncd.kinds.known import PART_KINDS, SKILLS
 from syncd.kinds.protocol import Kind
@@ -44,12 +45,9 @@ def fetch_sources(
     timeout: float,
     *,
     dry_run: bool = False,
-    meanwhile: Callable[[], None] | None = None,
+    meanwhile: Chores = (),
 ) -> dict[str, Fetched]:
-    """Fetch the git sources among these. A dry run moves no tip, so no later pass acts on what it found.
-
-    `meanwhile` is called while git is at work, any number of times and on any thread.
-    """
+    """Fetch the git sources among these. A dry run moves no tip, so no later pass acts on what it found."""
     groups: dict[str, list[GitSource]] = {}
     for source in sources:
         if isinstance(source, GitSource):
@@ -82,12 +80,9 @@ def fetch_one(
     timeout: float,
     *,
     dry_run: bool = False,
-    meanwhile: Callable[[], None] | None = None,
+    meanwhile: Chores = (),
 ) -> str:
-    """Fetch a source and return its commit, or raise. A local folder's commit is empty.
-
-    `meanwhile` is called while git is at work.
-    """
+    """Fetch a source and return its commit, or raise. A local folder's commit is empty."""
     if not isinstance(source, GitSource):
         return ""
     activity.note(f"Checking {source.name}")
@@ -142,21 +137,13 @@ def _fetch_repository(
     group: list[GitSource],
     timeout: float,
     dry_run: bool,
-    meanwhile: Callable[[], None] | None = None,
+    meanwhile: Chores = (),
 ) -> dict[str, Fetched]:
     commits: dict[str, str] = {}  # By revision: two spellings of a repository share one request.
 
-    def import_early() -> None:
-        # Imports are half of a small sync, so those that a new commit needs are done while git fetches it.
-        import ctypes  # noqa: F401
-
-        if meanwhile:
-            meanwhile()
-        SKILLS.handler()
-
     def fetch(source: GitSource) -> Fetched:
         def update(remote: Remote) -> str:
-            remote.meanwhile, remote.while_listing = import_early, meanwhile
+            remote.meanwhile = meanwhile
             chosen = source.selection
             remote.wants_most_files = not (chosen.path or chosen.plugins or chosen.include or chosen.only)
             return _update(remote, source, commits, dry_run)

@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from syncd.actions import subscribe as actions
+from syncd.cli import early
 from syncd.cli.changes import report_result
 from syncd.cli.command import Call, command
 from syncd.cli.completion import agent_ids, source_names
@@ -62,7 +63,7 @@ def subscribe(call: Call, only_list: bool, scope: str | None, **options: Any) ->
     if only_list:
         found = actions.preview(call.paths, request)
         return _offers(found.catalog, found.source.repository, verbose=call.verbose)
-    return subscribed(call, actions.subscribe(call.paths, request, meanwhile=_import_early))
+    return subscribed(call, actions.subscribe(call.paths, request, meanwhile=early.FOR_SUBSCRIBE))
 
 
 def subscribed(call: Call, done: actions.Subscription) -> Result:
@@ -91,15 +92,6 @@ def unsubscribe(call: Call, names: tuple[str, ...], keep: bool, everything: bool
     return report_result(
         call, report, f"Unsubscribed from {some(gone)}." if gone else "There are no sources."
     )
-
-
-def _import_early() -> None:
-    """Import what the rest of `subscribe` needs, while git fetches."""
-    import syncd.config.layout
-    import syncd.diagnostics.budget
-    import syncd.kinds.skill.examine
-    import syncd.kinds.skill.needs.meeting
-    import syncd.sync  # noqa: F401
 
 
 def _hosted(repository: str) -> str:

@@ -1,5 +1,6 @@
 import click
 
+from syncd.cli import early
 from syncd.cli.command import Call, command
 from syncd.cli.output import Result
 from syncd.reconcile.site import followed_config
@@ -29,7 +30,7 @@ def sync(
     if not (offline or locked or update):  # The last two check the project before anything changes.
         config = followed_config(call.paths)
         fetched = fetch_sources(
-            call.paths, config.sources.values(), config.timeout, dry_run=dry_run, meanwhile=_import_early
+            call.paths, config.sources.values(), config.timeout, dry_run=dry_run, meanwhile=early.FOR_SYNC
         )
     from syncd.actions.syncing import sync_here
     from syncd.cli.changes import report_result
@@ -37,9 +38,3 @@ def sync(
     to_update = sources if update else None
     report = sync_here(call.paths, fetched, dry_run=dry_run, offline=offline, locked=locked, update=to_update)
     return report_result(call, report, about=None)
-
-
-def _import_early() -> None:
-    """Import the pass while git waits for the host."""
-    import syncd.actions.syncing
-    import syncd.cli.changes  # noqa: F401
