@@ -5,6 +5,22 @@ from enum import StrEnum
 from msgspec import Struct
 
 SKILL_FOLDER = "${CLAUDE_SKILL_DIR}"
+PROJECT_ROOT = "$(git rev-parse --show-toplevel)"
+SCRIPT_ENDINGS = (
+    ".sh",
+    ".bash",
+    ".zsh",
+    ".py",
+    ".js",
+    ".mjs",
+    ".cjs",
+    ".ts",
+    ".mts",
+    ".rb",
+    ".pl",
+    ".php",
+    ".ps1",
+)
 
 
 class Start(StrEnum):

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from syncd.config.model import FolderSource
 from syncd.content.files import join
+from syncd.content.needs import PROJECT_ROOT
 from syncd.git.mirror import Mirror
 from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.pair import Pairing
@@ -19,6 +20,7 @@ from syncd.store.history import Action, Change
 from syncd.store.receipt import Receipt
 from syncd.store.scan import Contents
 from syncd.store.version import Version, installed_version
+from syncd.util.files import is_within
 
 
 class StorePlan(Struct, frozen=True):
@@ -88,7 +90,7 @@ def live_path(site: Site, candidate: Candidate) -> str:
 
 def for_its_place(site: Site, candidate: Candidate, version: Version) -> Version:
     """Give a version paths that any shell resolves. A committed one must be the same on every machine."""
-    if site.config.commit or not version.receipt.rewrites:
+    if not version.receipt.rewrites:
         return version
     from syncd.store.anchoring import anchored  # Few skills have rewrites.
 
@@ -96,8 +98,15 @@ def for_its_place(site: Site, candidate: Candidate, version: Version) -> Version
 
 
 def _anchor(site: Site, candidate: Candidate) -> str:
+    from syncd.store.anchoring import can_be_spelled
+
+    path = live_path(site, candidate)
+    if site.project and (site.config.commit or not can_be_spelled(path, site.paths.home)):
+        return (
+            f"{PROJECT_ROOT}/{os.path.relpath(path, site.project)}" if is_within(path, site.project) else path
+        )
     if candidate.place == "limited" or site.project:
-        return live_path(site, candidate)
+        return path
     return f"{site.paths.store_link}/{candidate.name}"  # That holds wherever the store is moved to.
 
 

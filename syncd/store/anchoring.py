@@ -4,21 +4,33 @@ An offer is the same on every machine, so it names that folder by a variable tha
 """
 
 import re
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from syncd.content.files import File, blob_id
-from syncd.content.needs import SKILL_FOLDER, Rewrite
-from syncd.content.rewriting import decode, rewrite, unrewrite
+from syncd.content.files import EXECUTABLE, SKILL_MD, File, Files, blob_id
+from syncd.content.needs import PROJECT_ROOT, SCRIPT_ENDINGS, SKILL_FOLDER, Rewrite
+from syncd.content.rewriting import FRONTMATTER, decode, rewrite, unrewrite
+from syncd.content.shell_text import Quoting, spot_at
 from syncd.store.receipt import Portable
 from syncd.store.version import Version
 from syncd.util.files import is_within
 
 _NEEDS_NO_QUOTES = re.compile(r"[\w.@+%/-]+")
+_SAFE_IN_QUOTES = re.compile(r"[\w.@+%/ -]+")
+_REST_OF_PATH = re.compile(r"(?:[\w.@+%/-]*[\w/])?", re.ASCII)
+
+
+def can_be_spelled(folder: str, home: str) -> bool:
+    """Whether its path is safe in YAML, in prose and, with double quotes at most, in a shell."""
+    return bool(_SAFE_IN_QUOTES.fullmatch(folder) or _NEEDS_NO_QUOTES.fullmatch(_below(home, folder)))
 
 
 def anchored(version: Version, folder: str, home: str) -> Version:
-    """The version for a skill at `folder`. It may have been anchored elsewhere before."""
+    """The version for a skill at `folder`, which may begin with PROJECT_ROOT.
+
+    It may have been anchored elsewhere before.
+    """
     old = version.receipt
     portable = old.portable or {
         path: Portable(old.files[path], rewrites)
@@ -26,14 +38,18 @@ def anchored(version: Version, folder: str, home: str) -> Version:
         if any(_is_site_bound(each) for each in rewrites)
     }
     texts = version.read(portable)
-    if not portable or texts.keys() != portable.keys():
+    plain = {path: text for path, data in texts.items() if (text := unrewrite(data, old.rewrites[path]))}
+    if not portable or plain.keys() != portable.keys():
         return version
+    spelled = {
+        path: tuple(_spelled_out(portable[path].rewrites, path, decode(data), folder, home, old.files))
+        for path, data in plain.items()
+    }
+    is_explained = any(each.new.startswith(SKILL_FOLDER) for found in spelled.values() for each in found)
     files, rewrites, inline = dict(old.files), dict(old.rewrites), dict(version.inline)
-    for path, data in texts.items():
-        if (plain := unrewrite(data, old.rewrites[path])) is None:
-            return version
-        rewrites[path] = _spelled_out(portable[path].rewrites, decode(plain), folder, home)
-        data = rewrite(plain, rewrites[path])
+    for path, data in plain.items():
+        rewrites[path] = tuple(each for each in spelled[path] if each.old or is_explained)
+        data = rewrite(data, rewrites[path])
         files[path] = File(files[path].mode, blob_id(data))
         inline[files[path].blob] = data
     receipt = replace(old, files=files, rewrites=rewrites, portable=portable, anchor=folder)
@@ -45,19 +61,45 @@ def _is_site_bound(each: Rewrite) -> bool:
     return each.new.startswith(SKILL_FOLDER) or not each.old
 
 
-def _spelled_out(rewrites: tuple[Rewrite, ...], text: str, folder: str, home: str) -> tuple[Rewrite, ...]:
-    below_home = folder.removeprefix(home) if is_within(folder, home) else folder
-    if not _NEEDS_NO_QUOTES.fullmatch(below_home):
-        return rewrites
-    spelled = []
+def _spelled_out(
+    rewrites: tuple[Rewrite, ...], path: str, text: str, folder: str, home: str, files: Files
+) -> Iterator[Rewrite]:
+    below_home, by_git = _below(home, folder), folder.startswith(PROJECT_ROOT)
+    header = FRONTMATTER.match(text) if path == SKILL_MD else None
+    # Claude Code matches such a grant with no command that has a `$(` in it.
+    is_granted = header and re.search(r"Bash\([^)]*CLAUDE_PLUGIN_ROOT", header[0])
+    is_kept = is_granted if by_git else not can_be_spelled(folder, home)
     for each in rewrites:
-        if each.new.startswith(SKILL_FOLDER):
+        if is_kept or not each.new.startswith(SKILL_FOLDER):
+            yield each
+        elif _NEEDS_NO_QUOTES.fullmatch(below_home):
             before = text[max(0, each.offset - 1) : each.offset]
             start = "" if below_home == folder else _home_after(before, home)
-            spelled.append(replace(each, new=start + below_home + each.new.removeprefix(SKILL_FOLDER)))
-        elif each.old:
-            spelled.append(each)
-    return tuple(spelled)
+            yield replace(each, new=start + below_home + each.new.removeprefix(SKILL_FOLDER))
+        else:
+            yield _quoted(each, text, folder, files, has_grants=bool(header and "Bash(" in header[0]))
+
+
+def _quoted(each: Rewrite, text: str, folder: str, files: Files, *, has_grants: bool) -> Rewrite:
+    """Spell out a folder that needs quotes in a command. Only a shell can spell out PROJECT_ROOT."""
+    rest = _REST_OF_PATH.match(text, each.offset + len(each.old))
+    assert rest  # It may be empty.
+    old, place = each.old + rest[0], each.new.removeprefix(SKILL_FOLDER) + rest[0]
+    file = files.get(place.lstrip("/"))
+    is_script = bool(file and (file.mode == EXECUTABLE or place.endswith(SCRIPT_ENDINGS)))
+    spot = spot_at(text, each.offset, each.offset + len(old), is_script=is_script)
+    if folder.startswith(PROJECT_ROOT):
+        # A grant such as `Bash(python3:*)` takes a `$(` only in an argument that is quoted whole.
+        if not spot or spot.is_run_unasked or (has_grants and not spot.is_argument):
+            return each
+        if spot.quoting is Quoting.SINGLE:
+            return each
+    is_bare = spot and spot.quoting is Quoting.NONE
+    return Rewrite(each.offset, old, f'"{folder}{place}"' if is_bare else folder + place)
+
+
+def _below(home: str, folder: str) -> str:
+    return folder.removeprefix(home) if is_within(folder, home) else folder
 
 
 def _home_after(character: str, home: str) -> str:

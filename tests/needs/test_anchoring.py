@@ -15,6 +15,13 @@ FILES = {
     "scripts/go.sh": Script("#!/bin/sh\necho ran\n"),
 }
 COMMANDS = 'with = ["commands"]\n'
+ROOT = "${CLAUDE_PLUGIN_ROOT}"
+SHELL = f"""# It's a comment.
+{GO}
+sh "{GO}" x
+D={ROOT}/scripts; "$D"/go.sh
+test "it's" -a -f {ROOT}/word.txt && "{ROOT}"/scripts/go.sh
+"""
 
 
 def runs(home, folder):
@@ -95,3 +102,55 @@ def test_one_approval_serves_the_home_and_a_project(home, make_repo, commit):
         assert str(app.path) not in (folder / ".syncd.json").read_text()
     else:
         assert runs(home, folder)
+
+
+def project_with(home, make_repo, name, body, header="", *, commit=True):
+    files = FILES | {"skills/a/SKILL.md": skill_md("a", body, header), "commands/c.md": body, "word.txt": "w"}
+    repo = make_repo("r", files)
+    app = make_repo(name, {"syncd.toml": "commit = true\n" * commit + repo.table(more=COMMANDS), "src/x": ""})
+    home.run("sync", cwd=app.path)
+    return repo, app
+
+
+@pytest.mark.parametrize(("name", "commit"), [("app", True), ("my app", False), ("Ann's $app", False)])
+def test_a_command_runs_as_written_from_any_folder_of_a_project(home, make_repo, name, commit):
+    body = f"first\n\nDon't wait: run `sh {GO} x`.\n\n```sh\n{SHELL}```\n"
+    repo, app = project_with(home, make_repo, name, body, commit=commit)
+    edit(app.path / ".agents/skills/a/SKILL.md", "first", "mine")
+    repo.commit({"skills/a/SKILL.md": skill_md("a", body + "last\n")})
+    home.run("sync", "--update", cwd=app.path)
+    root = app.path
+    if commit:
+        app.commit({})
+        root = root.with_name("a teammate's clone")
+        app.git("clone", "--quiet", ".", root)
+        assert not home.json("sync", "--locked", cwd=root)["changes"]
+    for skill in "a", "c":
+        text = (root / ".agents/skills" / skill / "SKILL.md").read_text()
+        script = text.split("`")[1] + "\n" + text.split("```")[1].removeprefix("sh")
+        done = subprocess.run(["sh", "-ec", script], cwd=root / "src", capture_output=True, text=True)
+        assert done.stdout == "ran\n" * 5 and "CLAUDE_" not in text
+        assert skill == "c" or ("mine" in text and "last" in text)
+
+
+@pytest.mark.parametrize(
+    ("body", "header"),
+    [
+        (f"`{GO} x`", f"allowed-tools: Bash({GO}:*)\n"),
+        (f'`sh "{ROOT}"/scripts/go.sh`', "allowed-tools: Bash(sh:*)\n"),
+        (f"!`{GO}`", ""),
+        (f"Read {ROOT}/word.txt, [it]({GO}) and @{GO}.", ""),
+        (f'```python\nrun("{GO}")\n```', ""),
+        (f"```sh\nsh '{GO}'\npython3 <<'END'\nrun(\"{GO}\")\nEND\n```", ""),
+    ],
+)
+def test_a_committed_path_keeps_the_variable_where_git_cannot_stand_in(home, make_repo, body, header):
+    _, app = project_with(home, make_repo, "app", body + "\n", header)
+    text = (app.path / ".agents/skills/a/SKILL.md").read_text()
+    assert "rev-parse" not in text and "`${CLAUDE_SKILL_DIR}` is the folder" in text
+
+
+def test_an_argument_is_quoted_whole_as_a_grant_for_its_program_requires(home, make_repo):
+    _, app = project_with(home, make_repo, "app", f"`sh {GO} x`\n", "allowed-tools: Bash(sh:*)\n")
+    command = '`sh "$(git rev-parse --show-toplevel)/.agents/skills/a/_needs/scripts/go.sh" x`'
+    assert command in (app.path / ".agents/skills/a/SKILL.md").read_text()

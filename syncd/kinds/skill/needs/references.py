@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from syncd.content.files import EXECUTABLE, LINK, is_markdown, join
-from syncd.content.needs import Reference, Start
+from syncd.content.needs import SCRIPT_ENDINGS, Reference, Start
 from syncd.content.rewriting import FRONTMATTER, decode
 from syncd.kinds.skill.needs import scripts
 
@@ -24,7 +24,6 @@ _ANY_PATH = r"(?<![\w.-])[\w-]{1,100}(?:/[\w.-]{1,100}){1,10}"
 _PREFIX = r"(?<![\w:/-])(?<!Skill\()[\w-]{1,64}+\Z"
 _AFTER_PREFIX = r":(?<=[\w-]:)[\w-]{1,64}(?![\w:/-])"
 _HOOKS = r"(?m)^hooks:.*(?:\n(?:[ \t#-].*|\r?$))*"
-_SCRIPTS = (".sh", ".bash", ".zsh", ".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".rb", ".pl", ".php", ".ps1")
 _SKILL_VARIABLES = ("{baseDir}/", "${CLAUDE_SKILL_DIR}/")
 _COMMENT = r"(?m)^[ \t]*(?:#|//).*"
 # A path into any other folder, such as `docs` or `src`, is as likely to mean the project that is worked on.
@@ -39,7 +38,7 @@ def is_searched(path: str, mode: str) -> bool:
         return False
     if is_markdown(name):
         return True
-    is_script = name.endswith(_SCRIPTS) or (mode == EXECUTABLE and "." not in name)
+    is_script = name.endswith(SCRIPT_ENDINGS) or (mode == EXECUTABLE and "." not in name)
     is_test = name.startswith("test_") or ".test." in name or not TEST_FOLDERS.isdisjoint(folder.split("/"))
     return is_script and not is_test
 
