@@ -1,6 +1,7 @@
 """A skill's content, named as git names it, so that disk and repository compare without reading both."""
 
 import hashlib
+import stat
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -21,6 +22,13 @@ class File(Struct, frozen=True, gc=False):
 
 
 Files = dict[str, File]  # By path within the skill.
+
+
+def mode_of(bits: int) -> str:
+    """Git's mode for a file or a link with these bits. Empty for anything else."""
+    if stat.S_ISREG(bits):
+        return EXECUTABLE if bits & stat.S_IXUSR else REGULAR
+    return LINK if stat.S_ISLNK(bits) else ""
 
 
 def blob_id(data: bytes) -> str:

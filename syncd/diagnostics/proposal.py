@@ -1,6 +1,7 @@
 """What a repository's working tree changes for subscribers, against an earlier commit."""
 
 import os
+from contextlib import suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,8 +11,9 @@ from syncd.content.files import SKILL_MD, blob_id
 from syncd.content.offers import Offer
 from syncd.content.power import MODEL_START, Power
 from syncd.diagnostics.repository import offers_in, read_blob, working_tree
-from syncd.git import runner
 from syncd.git.checkout import find_checkout
+from syncd.git.errors import GitError
+from syncd.git.repo import open_repo
 from syncd.git.similarity import unique_matches
 from syncd.git.tree import Commit
 from syncd.util.problems import UsageError
@@ -30,7 +32,7 @@ def compare_with(folder: str, ref: str) -> Proposal:
     checkout = find_checkout(folder)
     if checkout is None:
         raise UsageError("not-git", f"{folder} is not in a git repository.", "Drop --base.")
-    commit = _branch_point(checkout.git_dir, ref)
+    commit = _branch_point(checkout.root, ref)
     tree, within = working_tree(folder)
     base = Commit(checkout.git_dir, commit, None)
     name = os.path.basename(tree.root)
@@ -53,14 +55,16 @@ def compare_with(folder: str, ref: str) -> Proposal:
     )
 
 
-def _branch_point(git_dir: str, ref: str) -> str:
-    options = ("--verify", "--quiet", "--end-of-options")
-    commit = runner.run(git_dir, "rev-parse", *options, f"{ref}^{{commit}}", ok=(0, 1)).decode().strip()
-    if not commit:
-        remedy = "Fetch it first. A checkout in CI has only one commit unless it is asked for more."
-        raise UsageError("no-ref", f"This clone has no commit called `{ref}`.", remedy)
-    # A shallow clone may lack the history that joins the two.
-    return runner.run(git_dir, "merge-base", "HEAD", commit, ok=(0, 1, 128)).decode().strip() or commit
+def _branch_point(root: str, ref: str) -> str:
+    with open_repo(root) as repo:
+        try:
+            commit = repo.commit(f"{ref}^{{commit}}")
+        except GitError:
+            remedy = "Fetch it first. A checkout in CI has only one commit unless it is asked for more."
+            raise UsageError("no-ref", f"This clone has no commit called `{ref}`.", remedy) from None
+        with suppress(GitError):  # A shallow clone may lack the history that joins the two.
+            [commit] = repo.merge_base("HEAD", commit)
+        return repo.id_of(commit)
 
 
 def _by_name(tree: Commit, within: str, name: str) -> dict[str, Offer]:

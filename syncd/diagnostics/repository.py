@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from syncd.agents.table import rows
 from syncd.config.model import FolderSource, Selection
 from syncd.content import power
-from syncd.content.files import EXECUTABLE, LINK, REGULAR, SKILL_MD, SUBMODULE, File, Files, is_markdown, join
+from syncd.content.files import LINK, SKILL_MD, SUBMODULE, File, Files, is_markdown, join, mode_of
 from syncd.content.needs import Reason
 from syncd.content.offers import Offer, Others
 from syncd.diagnostics import budget
@@ -47,7 +47,8 @@ class WorkingTree(Commit):
         for path in paths:
             with suppress(FileNotFoundError, NotADirectoryError):  # Tracked, and deleted since.
                 status = os.lstat(f"{root}/{path}")
-                if mode := _mode(status.st_mode):
+                # The only folders that git lists are repositories of their own.
+                if mode := SUBMODULE if stat.S_ISDIR(status.st_mode) else mode_of(status.st_mode):
                     files[path], self.sizes[path] = File(mode, path), status.st_size
         Tree.__init__(self, files)
 
@@ -82,13 +83,6 @@ def _walk(root: str, prefix: str) -> Iterator[str]:
             yield prefix + entry.name
         elif entry.name not in (".venv", "node_modules"):
             yield from _walk(root, f"{prefix}{entry.name}/")
-
-
-def _mode(mode: int) -> str:
-    """Give git's mode for a file, or none. The only folders that git lists are repositories of their own."""
-    if stat.S_ISREG(mode):
-        return EXECUTABLE if mode & stat.S_IXUSR else REGULAR
-    return {stat.S_IFLNK: LINK, stat.S_IFDIR: SUBMODULE}.get(stat.S_IFMT(mode), "")
 
 
 def offers_in(tree: Commit, within: str, name: str) -> tuple[Discovery, list[Offer], dict[str, Offer]]:

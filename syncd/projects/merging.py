@@ -7,14 +7,14 @@ a receipt that calls it outdated lets the next pass replace it, and merge only w
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from syncd.config.reading import parse_toml
-from syncd.content.files import RECEIPT, File, Files
-from syncd.git import runner
+from syncd.content.files import RECEIPT, Files
 from syncd.git.checkout import Checkout, tracked_files
 from syncd.git.errors import GitError
 from syncd.projects.lockfile import LOCK, entries_of, has_markers, sides_of
@@ -23,6 +23,9 @@ from syncd.store.scan import read_file
 from syncd.util.files import read_bytes, replace_file
 from syncd.util.problems import UsageError
 from syncd.util.text import some
+
+if TYPE_CHECKING:
+    from syncd.git.repo import Repo
 
 _INCOMING = ("MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD")
 _LOCKS_TRIED = 10
@@ -40,21 +43,30 @@ class _Side(Struct, frozen=True):
 
 def settled_receipts(checkout: Checkout) -> dict[str, Receipt]:
     """By path, what should replace each receipt that holds conflict markers."""
-    receipts = {}
-    for path in set(tracked_files(checkout.root, f":(glob)**/{RECEIPT}")):
-        whole, folder = f"{checkout.root}/{path}", os.path.dirname(path)
-        if checkout.holds(whole) and has_markers(_text(whole)) and (sides := _sides(checkout, folder)):
-            receipts[whole] = _settled(checkout, folder, sides)
-    return receipts
+    paths = {f"{checkout.root}/{path}": path for path in tracked_files(checkout.root, f":(glob)**/{RECEIPT}")}
+    marked = [path for whole, path in paths.items() if checkout.holds(whole) and has_markers(_text(whole))]
+    if not marked:
+        return {}
+    from syncd.git.repo import open_repo
+
+    with open_repo(checkout.root) as repo:
+        return {
+            f"{checkout.root}/{folder}/{RECEIPT}": _settled(checkout, repo, folder, sides)
+            for folder in map(os.path.dirname, marked)
+            if (sides := _sides(checkout, repo, folder))
+        }
 
 
 def formerly_locked(checkout: Checkout, source: str) -> Iterator[str]:
     """The commits at which the lock has had a source, newest first, on both sides of a merge."""
+    from syncd.git.repo import open_repo
+
     versions = [_text(f"{checkout.root}/{LOCK}")]
-    with suppress(GitError):  # The project may have no commit yet.
-        log = _git(checkout, "rev-list", f"-n{_LOCKS_TRIED}", "HEAD", *_incoming(checkout), "--", LOCK)
-        for commit in log.decode().split():
-            versions.append(os.fsdecode(_git(checkout, "cat-file", "blob", f"{commit}:{LOCK}")))
+    with suppress(GitError), open_repo(checkout.root) as repo:  # The project may have no commit yet.
+        for head in "HEAD", *_incoming(checkout):
+            for commit in repo.iter_commits(head, LOCK, max_count=_LOCKS_TRIED):
+                if lock := repo.file_of(repo.entry_at(commit, LOCK)):
+                    versions.append(repo.text_of(lock))
     for text in (side for version in versions for side in sides_of(version)):
         with suppress(UsageError):
             if entry := entries_of(parse_toml(text, LOCK), LOCK).get(source):
@@ -66,7 +78,7 @@ def write_receipts(receipts: dict[str, Receipt]) -> None:
         replace_file(path, encode(receipt), mode=0o666)
 
 
-def _settled(checkout: Checkout, folder: str, sides: list[_Side]) -> Receipt:
+def _settled(checkout: Checkout, repo: "Repo", folder: str, sides: list[_Side]) -> Receipt:
     outdated, disputed = {}, []
     for path in sorted({path for side in sides for path in side.receipt.files}):
         whole = f"{checkout.root}/{folder}/{path}"
@@ -74,7 +86,7 @@ def _settled(checkout: Checkout, folder: str, sides: list[_Side]) -> Receipt:
             continue
         text = _text(whole)
         is_upstreams = any(file == side.receipt.files.get(path) for side in sides)
-        if is_upstreams or _is_mix(checkout, path, text, sides):
+        if is_upstreams or _is_mix(repo, path, text, sides):
             outdated[path] = file
         elif has_markers(text) and all(file != side.files.get(path) for side in sides):
             disputed.append(f"{folder}/{path}")
@@ -88,54 +100,34 @@ def _settled(checkout: Checkout, folder: str, sides: list[_Side]) -> Receipt:
     )
 
 
-def _is_mix(checkout: Checkout, path: str, text: str, sides: list[_Side]) -> bool:
+def _is_mix(repo: "Repo", path: str, text: str, sides: list[_Side]) -> bool:
     """Whether a file holds nothing but lines of the two upstream versions."""
     versions = [side.files[path] for side in sides if path in side.files]
     if not (versions and text) or any(side.has_edited(path) for side in sides):
         return False
-    known = {
-        line
-        for file in versions
-        for line in os.fsdecode(_git(checkout, "cat-file", "blob", file.blob)).splitlines()
-    }
+    known = {line for file in versions for line in repo.text_of(file).splitlines()}
     return all(known.issuperset(side.splitlines()) for side in sides_of(text))
 
 
-def _sides(checkout: Checkout, folder: str) -> list[_Side]:
+def _sides(checkout: Checkout, repo: "Repo", folder: str) -> list[_Side]:
     """Each branch's version. With no merge under way, only the receipts in the markers are known."""
     incoming = _incoming(checkout)
-    versions: list[tuple[bytes, Files]] = []
-    for commit in ["HEAD", *incoming] if incoming else []:
-        files = _files_at(checkout, commit, folder)
+    versions: list[tuple[str, Files]] = []
+    for head in ["HEAD", *incoming] if incoming else []:
+        files = dict(repo.files_in(repo.entry_at(repo.commit(head), folder)))
         if receipt := files.pop(RECEIPT, None):
-            versions.append((_git(checkout, "cat-file", "blob", receipt.blob), files))
+            versions.append((repo.text_of(receipt), files))
     if len(versions) < 2:
-        versions = [
-            (os.fsencode(text), {}) for text in sides_of(_text(f"{checkout.root}/{folder}/{RECEIPT}"))
-        ]
+        versions = [(text, {}) for text in sides_of(_text(f"{checkout.root}/{folder}/{RECEIPT}"))]
     sides = []
-    for data, files in versions:
+    for text, files in versions:
         with suppress(msgspec.DecodeError):
-            sides.append(_Side(msgspec.json.decode(data, type=Receipt), files))
+            sides.append(_Side(msgspec.json.decode(os.fsencode(text), type=Receipt), files))
     return sides
 
 
 def _incoming(checkout: Checkout) -> list[str]:
     return [name for name in _INCOMING if os.path.exists(f"{checkout.git_dir}/{name}")][:1]
-
-
-def _files_at(checkout: Checkout, commit: str, folder: str) -> Files:
-    listing = _git(checkout, "ls-tree", "-rz", commit, "--", f":(literal){folder}")
-    files = {}
-    for row in os.fsdecode(listing).split("\0")[:-1]:
-        about, _, path = row.partition("\t")
-        mode, _, blob = about.split()
-        files[path.removeprefix(f"{folder}/")] = File(mode, blob)
-    return files
-
-
-def _git(checkout: Checkout, *arguments: str) -> bytes:
-    return runner.run(None, "-C", checkout.root, *arguments)
 
 
 def _text(path: str) -> str:

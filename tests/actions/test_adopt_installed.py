@@ -283,3 +283,12 @@ def test_a_sha256_repository_is_adopted_from_and_published_to(home, tmp_path):
     (home.store / "pdf/old.md").unlink()
     branch = run(home, "publish", "pdf").json["branch"]
     assert repo.git("diff", "--name-status", "main", branch) == "M\tskills/pdf/SKILL.md\nD\tskills/pdf/old.md"
+
+
+def test_a_skill_at_a_repositorys_root_finds_its_older_version(home, make_repo):
+    repo = make_repo("single", {"SKILL.md": skill_md("single", BODY)})
+    write(home.store / "single/SKILL.md", skill_md("single", BODY.replace("one", "MINE")))
+    repo.commit({"SKILL.md": skill_md("single", BODY.replace("seven", "7"))})
+    home.run("subscribe", repo.url)
+    run(home, "adopt", "single")
+    assert home.read("single").endswith(BODY.replace("one", "MINE").replace("seven", "7"))

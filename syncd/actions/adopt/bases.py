@@ -103,8 +103,8 @@ def _fetch_missing(remote: Remote, wanted: list[str]) -> None:
 def _base(search: _Search, contents: dict[str, bytes]) -> Base:
     claim, offer, mine = search.claim, search.offer, search.mine
     written = read_from(claim.folder.path, mine)
-    recorded = None if search.is_newest else next(_recorded(search, contents), None)
-    past = recorded or _closest(search, contents, written)
+    recorded = [] if search.is_newest else list(_recorded(search, contents))
+    past = _closest(search, recorded or search.versions or search.lineages[0].versions, contents, written)
     if rewrite := _without_gh(past, contents, written):
         written[SKILL_MD] = rewrite.new
         mine[SKILL_MD] = File(mine[SKILL_MD].mode, blob_id(rewrite.new))
@@ -182,7 +182,9 @@ def _recorded(search: _Search, contents: dict[str, bytes]) -> Iterator[Past]:
                 yield past
 
 
-def _closest(search: _Search, contents: dict[str, bytes], written: Mapping[str, bytes]) -> Past:
+def _closest(
+    search: _Search, versions: list[Past], contents: dict[str, bytes], written: Mapping[str, bytes]
+) -> Past:
     """By the lines that differ. Of equals, the newest."""
     mine = search.mine
 
@@ -196,7 +198,7 @@ def _closest(search: _Search, contents: dict[str, bytes], written: Mapping[str, 
                 lines += 1 + sum(map(abs, old.values()))
         return lines
 
-    return min(search.versions or search.lineages[0].versions, key=distance)
+    return min(versions, key=distance)
 
 
 def _adapted(search: _Search, files: Files, contents: dict[str, bytes]) -> Files:

@@ -1,14 +1,16 @@
 """Making a commit in a mirror, which has no work tree and may lack files, and where to propose it."""
 
-import tempfile
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.parse import quote
 
 from syncd.actions.publish.content import Changes
+from syncd.actions.publish.draft import Subject
 from syncd.config.address import Address
 from syncd.git import runner
 from syncd.git.branch import NO_COMMITS
 from syncd.git.errors import GitError
+from syncd.git.remote import Remote
 from syncd.util.problems import SyncdError, UsageError
 
 
@@ -27,38 +29,38 @@ def require_identity(url: str) -> None:
         raise UsageError("no-identity", "Git has no name and address to commit under.", remedy) from None
 
 
-def make_commit(
-    git_dir: str, url: str, parent: str, changes: Changes, message: str, idle_timeout: float
-) -> str:
-    """Commit the changes on top of `parent`, signed if the person's git config asks for that."""
+def make_commit(remote: Remote, subject: Subject, parent: str, changes: Changes, message: str) -> str:
+    """Commit the changes on top of `parent`, signed if the person's git config asks for that.
+
+    GitPython's `Commit.create_from_tree` would neither sign nor find an identity as git does.
+    """
+    from syncd.git.repo import open_repo
+
+    settings = (*_settings(subject.source.address.url), "core.splitIndex=false", "core.sparseCheckout=false")
+    written = {path: content for path, content in changes.items() if content}
+    entries = [f"0 {'0' * len(parent)}\t{path}\0" for path in changes if path not in written]
     try:
-        return _commit(git_dir, url, parent, changes, message, idle_timeout)
+        with open_repo(remote.mirror.path, settings) as repo, TemporaryDirectory(prefix="syncd-") as folder:
+            git, index = repo.git, {"GIT_INDEX_FILE": f"{folder}/index"}
+            for number, content in enumerate(written.values()):
+                Path(folder, str(number)).write_bytes(content.data)
+            names = "".join(f"{folder}/{number}\n" for number in range(len(written)))
+            blobs = git.hash_object(w=True, no_filters=True, stdin_paths=True, istream=names).split()
+            for (path, content), blob in zip(written.items(), blobs, strict=True):
+                entries.append(f"{content.mode} {blob}\t{path}\0")
+            git.read_tree(parent, env=index)
+            git.update_index("-z", "--index-info", istream="".join(entries), env=index)
+            commit = git.commit_tree(
+                git.write_tree(missing_ok=True, env=index),
+                p=None if parent == NO_COMMITS else parent,
+                gpg_sign=git.config("commit.gpgSign", type="bool", default="false") == "true",
+                istream=f"{message.strip()}\n",
+                kill_after_timeout=subject.site.config.timeout,
+            )
+            return str(commit)
     except GitError as error:
         remedy = "Check that `git commit` works for you without a prompt, signing included."
         raise SyncdError("commit", f"Could not make the commit: {error.problem.message}", remedy) from None
-
-
-def _commit(git_dir: str, url: str, parent: str, changes: Changes, message: str, idle_timeout: float) -> str:
-    from syncd.git.commands import Git  # Late, as GitPython fails to load where git is missing.
-
-    git = Git(git_dir, (*_settings(url), "core.splitIndex=false", "core.sparseCheckout=false"))
-    written = {path: content for path, content in changes.items() if content}
-    with tempfile.TemporaryDirectory(prefix="syncd-") as folder:
-        for number, content in enumerate(written.values()):
-            Path(folder, str(number)).write_bytes(content.data)
-        names = "".join(f"{folder}/{number}\n" for number in range(len(written)))
-        blobs = git.hash_object(w=True, no_filters=True, stdin_paths=True, istream=names).split()
-        entries = [f"0 {'0' * len(parent)}\t{path}\0" for path in changes if path not in written]
-        for (path, content), blob in zip(written.items(), blobs, strict=True):
-            entries.append(f"{content.mode} {blob}\t{path}\0")
-        with git.custom_environment(GIT_INDEX_FILE=f"{folder}/index"):
-            git.read_tree(parent)
-            git.update_index("-z", "--index-info", istream="".join(entries))
-            tree = git.write_tree(missing_ok=True)
-    signs = git.config("commit.gpgSign", type="bool", default="false") == "true"
-    text = f"{message.strip()}\n"
-    parents = [] if parent == NO_COMMITS else ["-p", parent]
-    return str(git.commit_tree(*parents, tree, gpg_sign=signs, istream=text, kill_after_timeout=idle_timeout))
 
 
 def pull_request_url(address: Address, branch: str, base: str) -> str | None:

@@ -32,7 +32,7 @@ def push_draft(
     remote: Remote, subject: Subject, add: Collection[str] = (), message: str = "", *, dry_run: bool = False
 ) -> tuple[str, Draft, str]:
     """Push on top of whatever arrives meanwhile. Gives the branch, the draft and any new commit."""
-    source, timeout = subject.source, subject.site.config.timeout
+    source = subject.source
     tip = newest_or_empty(remote, source.ref)
     branch = followed_branch(remote, source.ref, tip)
     for _ in range(_TRIES):
@@ -42,8 +42,7 @@ def push_draft(
             raise BehindError
         if dry_run or not draft.changes:
             return branch, draft, ""
-        text = message.strip() or draft.message
-        commit = make_commit(remote.mirror.path, source.address.url, tip, draft.changes, text, timeout)
+        commit = make_commit(remote, subject, tip, draft.changes, message.strip() or draft.message)
         _refuse_invalid(remote, subject, draft, commit)
         try:
             remote.push(commit, branch)

@@ -126,10 +126,7 @@ def _send(remote: Remote, subject: Subject, request: PublishRequest) -> tuple[Pu
     publication = replace(publication, branch=branch, url=pull_request_url(source.address, branch, base))
     if request.dry_run or f"refs/heads/{branch}" in refs:
         return replace(publication, commit=refs.get(f"refs/heads/{branch}", "")), draft
-    message = request.message.strip() or draft.message
-    commit = make_commit(
-        remote.mirror.path, source.address.url, tip, draft.changes, message, subject.site.config.timeout
-    )
+    commit = make_commit(remote, subject, tip, draft.changes, request.message.strip() or draft.message)
     try:
         remote.push(commit, branch)
     except GitError as error:
