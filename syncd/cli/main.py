@@ -95,7 +95,7 @@ class _Commands(click.Group):
 
 
 @click.group(cls=_Commands, epilog=_EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(__version__, message="syncd %(version)s")
+@click.version_option(__version__, message="syncd %(version)s", help="Show the version and exit.")
 @common_options
 def cli() -> None:
     """Keep Agent Skills from git current in every coding agent on this machine."""

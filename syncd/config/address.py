@@ -13,9 +13,9 @@ from syncd.util.text import one_line, redact
 PROTOCOLS = ("https", "http", "ssh", "git", "file")
 _DEFAULT_PORTS = {"https": 443, "http": 80, "ssh": 22, "git": 9418}
 _FORGES = ("github.com", "gitlab.com")
-_SHORTHAND = re.compile(r"[A-Za-z0-9][\w-]*/[\w.-]+", re.ASCII)
-_HOST_AND_PATH = re.compile(r"(?:[a-zA-Z0-9][a-zA-Z0-9-]*\.)+[a-zA-Z]{2,}/[^:]+")
-_SCP = re.compile(r"(?:(?P<user>[^@/:\s]+)@)?(?P<host>\[[0-9a-fA-F:]+\]|[\w.-]+):(?P<path>[^:].*)")
+_SHORTHAND = r"(?a)[A-Za-z0-9][\w-]*/[\w.-]+"
+_HOST_AND_PATH = r"(?:[a-zA-Z0-9][a-zA-Z0-9-]*\.)+[a-zA-Z]{2,}/[^:]+"
+_SCP = r"(?:(?P<user>[^@/:\s]+)@)?(?P<host>\[[0-9a-fA-F:]+\]|[\w.-]+):(?P<path>[^:].*)"
 # GitLab's marker may follow any number of groups; GitHub's and Gitea's follow owner/repository.
 _TREE_PAGES = (
     re.compile(r"(.+?)/-/(?:tree|blob)/(.+)"),
@@ -23,9 +23,7 @@ _TREE_PAGES = (
 )
 
 # The clone addresses that these hosts show start with an account's name, which is no secret.
-_ACCOUNT = re.compile(
-    r"^https://(?:([\w-]+)@(?=dev\.azure\.com/\1/)|[\w-]+@(?=bitbucket\.org/))", re.IGNORECASE
-)
+_ACCOUNT = r"(?i)^https://(?:([\w-]+)@(?=dev\.azure\.com/\1/)|[\w-]+@(?=bitbucket\.org/))"
 _OTHER_NAMES = (
     (r"(?:ssh\.)?github\.com(?::443)?/(.+)", r"github.com/\1"),
     (r"(?:altssh\.|www\.)?(gitlab\.com|bitbucket\.org)(?::443)?/(.+)", r"\1/\2"),
@@ -50,7 +48,7 @@ class Address(Struct, frozen=True):
     def has_credentials(self) -> bool:
         if self.url.startswith("ssh://"):  # An SSH user name is no secret.
             return urlsplit(self.url).password is not None
-        url = _ACCOUNT.sub("https://", self.url)
+        url = re.sub(_ACCOUNT, "https://", self.url)
         return url.startswith(("http://", "https://")) and redact(url) != url
 
 
@@ -84,11 +82,11 @@ def parse_address(text: str) -> Address:
         return _from_url(text)
     if text.startswith(("/", "~/")):
         return _local(os.path.expanduser(text))
-    if _SHORTHAND.fullmatch(text.rstrip("/")):
+    if re.fullmatch(_SHORTHAND, text.rstrip("/")):
         return _from_url(f"https://github.com/{text.rstrip('/').removesuffix('.git')}.git")
-    if _HOST_AND_PATH.fullmatch(text):
+    if re.fullmatch(_HOST_AND_PATH, text):
         return _from_url(f"https://{text}")
-    scp = _SCP.fullmatch(text)
+    scp = re.fullmatch(_SCP, text)
     if not scp or scp["host"].startswith("-") or scp["path"].startswith("-") or "@" in scp["path"]:
         raise _refusal(text, "it is neither owner/repo nor a git URL")
     # In a person's own SSH account, `host:x` lies in the home folder and `host:/x` does not.

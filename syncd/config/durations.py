@@ -4,15 +4,15 @@ import re
 
 _UNITS = {"": 1, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60}
 _UNITS |= {"h": 3600, "hr": 3600, "hour": 3600, "d": 86400, "day": 86400, "w": 604800, "week": 604800}
-_PART = re.compile(r"(\d{1,9}(?:\.\d{1,9})?)(?![\d.])\s*([a-z]*+)\s*")
+_PART = r"(\d{1,9}(?:\.\d{1,9})?)(?![\d.])\s*([a-z]*+)\s*"
 LONGEST = 366 * 86400
 
 
 def seconds(value: str | float) -> float | None:
     """`300`, `5m`, `5 min` or `1h 30m` in seconds. None unless it is from a second to a year."""
     text = str(value).strip().lower()
-    parts = _PART.findall(text)
-    if _PART.sub("", text):
+    parts = re.findall(_PART, text)
+    if re.sub(_PART, "", text):
         return None
     total = 0.0
     for number, unit in parts:

@@ -14,7 +14,7 @@ from syncd.util.text import redact
 T = TypeVar("T", bound=msgspec.Struct)
 
 LARGEST_FILE = 1_000_000
-_UNSEEN = re.compile("\r(?!\n)|[\xa0\u2000-\u200b\u202f\u3000\ufeff]")
+_UNSEEN = "\r(?!\n)|[\xa0\u2000-\u200b\u202f\u3000\ufeff]"
 _TYPE_WORDS = {"str": "text in quotes", "bool": "true or false", "array": 'a list such as ["a", "b"]'}
 _TYPE_WORDS |= {"object": "a table", "int": "a number", "float": "a number"}
 
@@ -49,7 +49,7 @@ def parse_toml(text: str, path: str) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         where = str(error).replace("at end of document", f"at line {text.count(chr(10)) + 1}, the last")
         remedy = 'Correct that line. Text goes in straight quotes, as in key = "value".'
-        if unseen := _UNSEEN.search(text.removeprefix("\ufeff")):
+        if unseen := re.search(_UNSEEN, text.removeprefix("\ufeff")):
             line = text.count("\n", 0, unseen.start()) + 1
             character = f"the invisible character U+{ord(unseen[0]):04X}"
             what = "a bare CR for its end" if unseen[0] == "\r" else character

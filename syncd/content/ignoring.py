@@ -5,7 +5,8 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from syncd.content.files import join, parents
 from syncd.util.files import read_bytes
@@ -17,7 +18,7 @@ _MOST_WILDCARDS = 6  # Each more multiplies the time that a pattern can take to 
 Rules = dict[str, str]  # The patterns of each `.gitignore`, by its folder in the repository.
 
 
-class _Pattern(NamedTuple):
+class _Pattern(Struct, frozen=True):
     regex: re.Pattern[str]
     ignores: bool  # False for a `!` pattern.
     only_folders: bool

@@ -62,10 +62,8 @@ _KINDS: tuple[tuple[Code, str, str], ...] = (
     ),
     ("git", r"", "Mend what git names, then run `syncd sync`. Installed skills stay as they are."),
 )
-_NOISE = re.compile(
-    r"\d+% \(|objects: \d|remote: Total|^warning: filtering|^hint:|^Please make|^and the repo"
-)
-_RETRY_AFTER = re.compile(rb"Recv header: retry-after: *([^\r\n]+)", re.IGNORECASE)
+_NOISE = r"\d+% \(|objects: \d|remote: Total|^warning: filtering|^hint:|^Please make|^and the repo"
+_RETRY_AFTER = rb"(?i)Recv header: retry-after: *([^\r\n]+)"
 _LONGEST_PAUSE = 24 * 3600
 
 
@@ -76,7 +74,7 @@ class GitError(SyncdError):
         self.stderr = stderr
         self.status = status
         self.retry_at = retry_at
-        lines = [line.strip() for line in stderr.splitlines() if line.strip() and not _NOISE.search(line)]
+        lines = [line.strip() for line in stderr.splitlines() if line.strip() and not re.search(_NOISE, line)]
         said = " ".join(re.sub(r"^(fatal|error): ", "", line) for line in lines[-4:])
         code, remedy = next((code, remedy) for code, pattern, remedy in _KINDS if re.search(pattern, stderr))
         cause = one_line(redact(said))[:500].rstrip(".") or f"git ended with status {status}"
@@ -127,7 +125,7 @@ def retry_time(trace: bytes) -> float:
     """The time that the last Retry-After header in git's trace names, at most a day off. 0 if none does."""
     from email.utils import mktime_tz, parsedate_tz
 
-    values = _RETRY_AFTER.findall(trace)
+    values = re.findall(_RETRY_AFTER, trace)
     value, now = values[-1].decode("ascii", "replace").strip() if values else "", time.time()
     if value.isdigit():
         return now + min(float(value), _LONGEST_PAUSE)

@@ -24,7 +24,7 @@ from syncd.util.cache import digest
 from syncd.util.problems import Problem, SyncdError
 
 _MOST_LINKED = 300
-_URL = re.compile(r"(?P<host>\w+://[^/]*/|[^/]+:)(?P<path>[^?]*)")
+_URL = r"(?P<host>\w+://[^/]*/|[^/]+:)(?P<path>[^?]*)"
 
 
 def supplied_address(source: GitSource, text: str) -> Address:
@@ -120,7 +120,7 @@ class LinkedCommit(Commit):
             raise SyncdError(
                 "bad-address", ".gitmodules gives it no address.", "Ask its owner to correct it."
             )
-        parent = _URL.match(parse_address(self.linked[root].url).url if root else self.source.address.url)
+        parent = re.match(_URL, parse_address(self.linked[root].url).url if root else self.source.address.url)
         if parent and url.startswith(("./", "../")):
             return parent["host"] + posixpath.normpath(f"{parent['path']}/{url}")
         return url

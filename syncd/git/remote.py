@@ -30,7 +30,7 @@ _RECENT_HISTORY = 100
 _ALL_HISTORY = 2**31 - 1
 _NO_FILES, _SMALL_FILES = "blob:none", "blob:limit=1m"
 _MOST_UNASKED = 5 * limits.MB  # Past this, asking for less is quicker, even at one more connection.
-_LACKS_A_BASE = re.compile(r"unresolved delta|from promisor remote")
+_LACKS_A_BASE = r"unresolved delta|from promisor remote"
 _FOUND = "refs/found"
 
 
@@ -266,7 +266,7 @@ class Remote:
             pass
         except GitError as error:
             # The host may send a file as its difference from one that was too large to come along.
-            if not _LACKS_A_BASE.search(error.stderr):
+            if not re.search(_LACKS_A_BASE, error.stderr):
                 raise
         finally:
             self._most_bytes = None

@@ -18,9 +18,7 @@ LOCK = "syncd.lock"
 _FORMAT = 1
 _HEADING = "# Written by syncd. Commit it. `syncd sync --update` moves it to the newest commits.\n"
 _REMEDY = "Restore it from git, or delete it and run `syncd sync`."
-_CONFLICT = re.compile(
-    r"(?ms)^<{7} [^\n]*\n(?P<ours>.*?)(?:^\|{7}.*?)?^={7}\r?\n(?P<theirs>.*?)^>{7} [^\n]*\n?"
-)
+_CONFLICT = r"(?ms)^<{7} [^\n]*\n(?P<ours>.*?)(?:^\|{7}.*?)?^={7}\r?\n(?P<theirs>.*?)^>{7} [^\n]*\n?"
 
 
 class Locked(Struct, frozen=True):
@@ -50,14 +48,14 @@ def read_sides(path: str) -> list[dict[str, Locked]]:
 
 
 def has_markers(text: str) -> bool:
-    return bool(_CONFLICT.search(text))
+    return bool(re.search(_CONFLICT, text))
 
 
 def sides_of(text: str) -> list[str]:
     """A text as each side of a merge has it. Just itself, if it has no conflict markers."""
-    return (
-        [_CONFLICT.sub(side, text) for side in (r"\g<ours>", r"\g<theirs>")] if has_markers(text) else [text]
-    )
+    if not has_markers(text):
+        return [text]
+    return [re.sub(_CONFLICT, side, text) for side in (r"\g<ours>", r"\g<theirs>")]
 
 
 def entries_of(table: dict[str, Any], path: str) -> dict[str, Locked]:

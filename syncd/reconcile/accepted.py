@@ -1,6 +1,5 @@
 """Reading what the person has accepted, for this site and elsewhere on the machine."""
 
-import glob
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -9,6 +8,7 @@ from syncd.reconcile import moves
 from syncd.reconcile.site import Site
 from syncd.store.consent import Consent, read_consent, unknown_project_names
 from syncd.store.ledger import Ledger, SourceRecord, read_ledger
+from syncd.util.files import entries
 from syncd.util.problems import SyncdError
 
 
@@ -59,6 +59,6 @@ def _records_elsewhere(site: Site) -> list[SourceRecord] | None:
 
 def _in_git_folder(site: Site, folder: str) -> Iterator[SourceRecord]:
     """The sources of all of a repository's worktrees."""
-    for work in (f"{folder}/syncd", *glob.glob(f"{glob.escape(folder)}/worktrees/*/syncd")):
+    for git_dir in (folder, *(entry.path for entry in entries(f"{folder}/worktrees"))):
         with suppress(OSError, SyncdError):
-            yield from read_ledger(site.paths, work).sources.values()
+            yield from read_ledger(site.paths, f"{git_dir}/syncd").sources.values()

@@ -3,7 +3,6 @@
 import errno
 import functools
 import os
-import zlib
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -20,7 +19,7 @@ from syncd.git.signatures import read_signers, require_signed
 from syncd.kinds.known import SKILLS
 from syncd.kinds.protocol import Kind
 from syncd.util import cache, waiting
-from syncd.util.files import entries, read_bytes, remove_tree, walk
+from syncd.util.files import entries, remove_tree, walk
 from syncd.util.problems import SyncdError
 
 FOLDER_PATIENCE = 5.0  # Seconds. The store is locked meanwhile.
@@ -136,13 +135,13 @@ def build(tree: LinkedCommit, kind: Kind = SKILLS) -> Catalog:
 def maker() -> str:
     """Stands for the code that makes catalogs, which can change while the version number does not."""
     root = os.path.dirname(os.path.dirname(__file__))
-    checksums = [
-        zlib.crc32(read_bytes(entry.path))
+    stamps = [
+        (path, entry.stat().st_size, entry.stat().st_mtime_ns)
         for package in ("content", "git", "kinds", "sources")
         for path, entry in walk(f"{root}/{package}", lambda folder: not folder.endswith("__pycache__"))
         if path.endswith(".py")
     ]
-    return cache.digest(sorted(checksums))
+    return cache.digest(root, stamps)
 
 
 def _path(mirror: Mirror, source: GitSource, commit: str, kind: Kind) -> str:

@@ -9,7 +9,7 @@ from syncd.content.files import File
 
 Side = Literal["mine", "theirs"]
 LABELS = ("yours", "before", "upstream")
-_MARKER = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?(?:<{7}|={7}|>{7})(?: |\r?$)")
+_MARKER = rb"(?m)^(?:\xef\xbb\xbf)?(?:<{7}|={7}|>{7})(?: |\r?$)"
 CONFLICT_MARKER = re.compile(rb"(?m)^(?:<{7}|>{7})(?: |\r?$)")  # A line of `=` also underlines a heading.
 
 
@@ -34,4 +34,4 @@ class Resolution(Struct, frozen=True):
 
 
 def markers_in(text: bytes) -> int:
-    return len(_MARKER.findall(text))
+    return len(re.findall(_MARKER, text))
