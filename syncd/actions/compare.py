@@ -216,7 +216,7 @@ def _of_copies(seen: Plan, candidate: Candidate) -> list[Section]:
                     for path, file in candidate.folder.files.items()
                     if path in given and given[path].mode != LINK
                 }
-                store = replace(_as_found(copy), files=files, folder=candidate.folder.path)
+                store = replace(_as_found(copy), files=files, disk_path=candidate.folder.path)
                 if layout := plan.layouts.get(copy.name):
                     written = {blob_id(data): data for data in layout.written.values()}
                     mirror = Mirror(seen.site.paths.cache, store.receipt.repository).path
@@ -247,7 +247,7 @@ def _of_text(path: str, before: bytes | None, after: bytes) -> list[FilePatch]:
 
 def _as_found(folder: Folder) -> Version:
     assert folder.receipt
-    return Version(folder.receipt, folder.files, folder=folder.path)
+    return Version(folder.receipt, folder.files, disk_path=folder.path)
 
 
 def _since_install(places: Paths, folder: Folder | None, after: Version) -> list[FilePatch]:
@@ -257,7 +257,9 @@ def _since_install(places: Paths, folder: Folder | None, after: Version) -> list
     paths = base.keys() & differing(base, after.files)
     untouched = {path for path in paths if folder.files.get(path) == base[path]}
     before = _as_found(folder).read(untouched) | read_base(folder.receipt, paths - untouched, places.cache)
-    if len(before) < len(paths) and not after.folder:  # The base is gone, so show what `reset` would change.
+    if (
+        len(before) < len(paths) and not after.disk_path
+    ):  # The base is gone, so show what `reset` would change.
         shown = {path: file for path, file in folder.files.items() if path in base}
         return _between(replace(_as_found(folder), files=shown), after)
     return _patch(base, before, after)
@@ -267,7 +269,9 @@ def _between(before: Version, after: Version) -> list[FilePatch]:
     """`before` is on the disk, so its private files and keys are kept back too."""
     paths = before.files.keys() & differing(before.files, after.files)
     contents = {path: _without_keys(data, b"") for path, data in before.read(paths).items()}
-    return _patch(before.files, contents, after, {path for path in paths if is_private(before.folder, path)})
+    return _patch(
+        before.files, contents, after, {path for path in paths if is_private(before.disk_path, path)}
+    )
 
 
 def _patch(
@@ -275,13 +279,13 @@ def _patch(
 ) -> list[FilePatch]:
     paths = differing(files, after.files)
     new_contents = after.read(after.files.keys() & paths)
-    changes, ignoring = [], Ignoring(after.folder, after.receipt.path, after.receipt.ignores)
+    changes, ignoring = [], Ignoring(after.disk_path, after.receipt.path, after.receipt.ignores)
     for path in paths:
-        if after.folder and path not in after.receipt.files and ignoring.ignores(path):
+        if after.disk_path and path not in after.receipt.files and ignoring.ignores(path):
             continue
         new, before, now = after.files.get(path), contents.get(path), new_contents.get(path)
-        is_hidden = path in private or bool(after.folder and new and is_private(after.folder, path))
-        now = _without_keys(now, before) if after.folder and now else now
+        is_hidden = path in private or bool(after.disk_path and new and is_private(after.disk_path, path))
+        now = _without_keys(now, before) if after.disk_path and now else now
         changes.append(Sides(path, files.get(path), new, before, now, is_hidden))
     return sorted(patches(changes), key=lambda patch: not patch.is_code)
 

@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from syncd.agents.table import Row, rows
+from syncd.agents.table import AgentRow, rows
 
 Mode = Literal["link", "copy", "native"]
 
@@ -25,11 +25,11 @@ class AgentChoices(Struct, frozen=True, forbid_unknown_fields=True):
 
 class Agent(Struct, frozen=True):
     id: str
-    row: Row
+    row: AgentRow
     homes: tuple[str, ...]  # It is detected once one of these exists.
     detected: bool
     path: str  # Its own skills folder, as the agent spells it.
-    folder: str  # The same with links resolved. Resolved for detected agents only, as is `reads`.
+    real_path: str  # The same with links resolved. Resolved for detected agents only, as is `reads`.
     reads: tuple[str, ...]  # Every folder that it reads, its own first.
     mode: Mode
     excluded: bool
@@ -38,7 +38,7 @@ class Agent(Struct, frozen=True):
 
 def find_agents(home: str, store: str, choices: AgentChoices) -> list[Agent]:
     """Every known and custom agent. `store` is the store's real path."""
-    custom = {name: Row(name, name, "", path, "", "custom") for name, path in choices.custom.items()}
+    custom = {name: AgentRow(name, name, "", path, "", "custom") for name, path in choices.custom.items()}
     return [_locate(row, home, store, choices) for row in (rows() | custom).values()]
 
 
@@ -58,7 +58,7 @@ def mode_for(agent_id: str, reads: Collection[str], folder: str, store: str, cho
 def served_in(agent: Agent, paths: list[str]) -> Agent:
     """The agent with other folders in place of those for skills. It gets copies, in the first."""
     reads = tuple(dict.fromkeys(map(os.path.realpath, paths)))
-    return replace(agent, path=paths[0], folder=reads[0], reads=reads, mode="copy", former_folders=())
+    return replace(agent, path=paths[0], real_path=reads[0], reads=reads, mode="copy", former_folders=())
 
 
 def variables() -> list[str]:
@@ -67,7 +67,7 @@ def variables() -> list[str]:
     return sorted(set(re.findall(r"[A-Z]+_[A-Z_]+", text)))
 
 
-def _locate(row: Row, home: str, store: str, choices: AgentChoices) -> Agent:
+def _locate(row: AgentRow, home: str, store: str, choices: AgentChoices) -> Agent:
     if row.id in choices.custom:
         homes, owns, others = [os.path.dirname(row.skills)], [row.skills], []
     else:
@@ -88,7 +88,7 @@ def _locate(row: Row, home: str, store: str, choices: AgentChoices) -> Agent:
     return Agent(row.id, row, tuple(homes), detected, path, reads[0], unique, mode, excluded, former)
 
 
-def _former_folders(row: Row, home: str, owns: list[str], folder: str) -> tuple[str, ...]:
+def _former_folders(row: AgentRow, home: str, owns: list[str], folder: str) -> tuple[str, ...]:
     """Find where an agent was served before the table changed, or before it made another of its homes."""
     paths = expand(row.formerly, "", home) + (owns if len(owns) > 1 else [])
     real_paths = (os.path.realpath(path) for path in paths if os.path.isdir(path))

@@ -13,7 +13,7 @@ CLAUDE = "claude-code"  # The one agent whose commands, plugins and settings syn
 Evidence = Literal["measured", "documented", "reported", "listed", "custom"]
 
 
-class Row(Struct, frozen=True):
+class AgentRow(Struct, frozen=True):
     """One agent. A column that holds several values separates them with spaces."""
 
     id: str
@@ -39,9 +39,9 @@ class Row(Struct, frozen=True):
 
 
 @cache
-def rows() -> dict[str, Row]:
+def rows() -> dict[str, AgentRow]:
     with open(os.path.join(os.path.dirname(__file__), "agents.csv"), encoding="utf-8", newline="") as file:
-        return {row["id"]: convert(row, Row) for row in csv.DictReader(file)}
+        return {row["id"]: convert(row, AgentRow) for row in csv.DictReader(file)}
 
 
 def known_id(word: str) -> str | None:

@@ -69,7 +69,9 @@ def _written(paths: Paths) -> Iterator[str]:
     folders = [paths.config, paths.data, paths.cache, paths.state, paths.store, paths.work]
     if os.path.basename(os.path.dirname(paths.config)) == "syncd":
         folders[0] = os.path.dirname(paths.config)
-    yield from (path for path in folders + [agent.folder for agent in agents] if _is_below_home(paths, path))
+    yield from (
+        path for path in folders + [agent.real_path for agent in agents] if _is_below_home(paths, path)
+    )
     if project := current_project(paths):
         inside = [".agents", *(path for agent in agents for path in agent.row.project.split())]
         yield from (f"{project.root}/{path}" for path in [*inside, "syncd.lock"])

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from syncd.cli.changes import agent_name
 from syncd.cli.output import indented, styled
-from syncd.diagnostics.claude import Plugin
+from syncd.diagnostics.claude import ListedPlugin
 from syncd.diagnostics.unmanaged import SkillsFolder, UnmanagedItem, UnmanagedParts
 from syncd.util.text import count, some
 
@@ -61,7 +61,7 @@ def _file(item: UnmanagedItem) -> list[str]:
     return indented(1, f"{item.name} ({item.scope}{state}) {item.path}{_arrow(item.link)}")
 
 
-def _plugin(plugin: Plugin, verbose: bool) -> Iterator[str]:
+def _plugin(plugin: ListedPlugin, verbose: bool) -> Iterator[str]:
     state = "enabled" if plugin.enabled else "not enabled"
     yield from indented(1, f"{plugin.id} {plugin.version} ({plugin.scope}; {state})")
     parts = {

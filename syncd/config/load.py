@@ -203,7 +203,7 @@ class Checker:
                 push=table.push,
                 allowed=self._allowed,
             )
-        return FolderSource(**asdict(common), folder=self._folder(f"{key}.folder", table.folder))
+        return FolderSource(**asdict(common), root=self._folder(f"{key}.folder", table.folder))
 
     def _scope(self, key: str, word: str) -> Scope:
         if self._managed:

@@ -196,11 +196,11 @@ class UnlockedSource(GitSource, frozen=True, kw_only=True):
 class FolderSource(Source, frozen=True, kw_only=True):
     """A local folder, whose skills are linked as they are."""
 
-    folder: str
+    root: str
 
     @property
     def repository(self) -> str:
-        return self.folder
+        return self.root
 
 
 class CommittedSource(FolderSource, frozen=True, kw_only=True):

@@ -119,7 +119,7 @@ class HomeSync(Home):
         makes_copies = any(agent.detected and agent.mode == "copy" and not agent.excluded for agent in agents)
         for source in self.config.folder_sources.values():
             is_copied = makes_copies or source.selection.parts  # A link shows an edit by itself.
-            folder = os.path.join(source.folder, source.selection.path)
+            folder = os.path.join(source.root, source.selection.path)
             watch_list.folder(folder, "skills" if is_copied else "layout")
         watch_list.file(paths.ledger)  # It lists the projects.
         with suppress(SyncdError, OSError):  # The pass reports a ledger that cannot be read.

@@ -36,7 +36,7 @@ class Removals:
         for site in sites:
             trees = {folder: os.path.dirname(folder) for folder in (site.store.live, site.store.work)}
             for agent in site.agents:
-                if not agent.excluded and agent.folder != site.store.live:
+                if not agent.excluded and agent.real_path != site.store.live:
                     homes = (home for home in agent.homes if is_within(agent.path, home))
                     trees[agent.path] = next(homes, os.path.dirname(agent.path))
             for folder, tree in trees.items():

@@ -18,7 +18,7 @@ from syncd.service.ssh_agent import follow_agent
 from syncd.util.problems import Problem
 
 if TYPE_CHECKING:
-    from syncd.actions.publish.automatic import Edit
+    from syncd.actions.publish.automatic import EditedSkill
 
 _REST_SECONDS = 30.0  # Or the source's interval, if that is shorter.
 
@@ -85,9 +85,9 @@ class Pusher:
         from syncd.actions.publish.automatic import push_edits  # Few homes push.
 
         seen: dict[str, _Waiting] = {}
-        tried: list[tuple[Edit, _Waiting]] = []
+        tried: list[tuple[EditedSkill, _Waiting]] = []
 
-        def is_due(edit: "Edit") -> bool:
+        def is_due(edit: "EditedSkill") -> bool:
             interval, now = edit.source.interval, time.monotonic()
             if not interval:
                 return False

@@ -82,7 +82,7 @@ def _as_table(value: object) -> Table:
     return value if isinstance(value, dict) else {}
 
 
-class Plugin(Struct, frozen=True):
+class ListedPlugin(Struct, frozen=True):
     id: str  # name@marketplace
     version: str
     scope: str
@@ -96,7 +96,7 @@ class Plugin(Struct, frozen=True):
 
 
 class InstalledPlugin(Struct, frozen=True):
-    plugin: Plugin
+    plugin: ListedPlugin
     prefix: str
     entries: dict[EntryKind, list[SkillPath]]
 
@@ -153,7 +153,7 @@ def _read(claude: Claude, search: FolderSearch, plugin_id: str, record: Table) -
     ]
     commands = list(_markdown(search, _places(path, manifest.get("commands", "commands"))))
     subagents = _markdown(search, _places(path, manifest.get("agents", "agents")))
-    plugin = Plugin(
+    plugin = ListedPlugin(
         plugin_id,
         _text(record, "version"),
         _text(record, "scope") or "user",

@@ -131,7 +131,7 @@ def listed_skill(plan: Plan, candidate: Candidate) -> ListedSkill:
         on_request=plan.is_of_skills and _is_on_request(candidate),
     )
     if isinstance(candidate.source, CommittedSource) and offer:
-        path = f"{candidate.source.folder}/{offer.path}"
+        path = f"{candidate.source.root}/{offer.path}"
         row = replace(row, scope="project", source=None, path=path, folder=path)
         return replace(row, state="local", reason="the project commits it") if state == "current" else row
     return row

@@ -87,7 +87,7 @@ def _walk(root: str, prefix: str) -> Iterator[str]:
 
 def offers_in(tree: Commit, within: str, name: str) -> tuple[Discovery, list[Offer], dict[str, Offer]]:
     """What discovery finds in the repository `name`, its skills, and by path each with its needs."""
-    source = FolderSource(name="", scope="team", folder=name, selection=Selection(path=within))
+    source = FolderSource(name="", scope="team", root=name, selection=Selection(path=within))
     found = discover(tree, source.selection, name, {})
     offers = examine(tree, outlines(found, source), {}, source.selection)
     met = {offer.path: offer for offer in with_needs(tree, offers, Others(), list, verbatim=False)}

@@ -135,7 +135,7 @@ def _of_store(
                 address = Address(record.repository, record.repository)
                 sources[name] = GitSource(name=name, scope=record.scope, address=address)
             else:
-                sources[name] = FolderSource(name=name, scope=record.scope, folder=record.repository)
+                sources[name] = FolderSource(name=name, scope=record.scope, root=record.repository)
     if skills:
         live = Counter(each.source.name for each in skills.store.candidates if each.is_live and each.source)
     else:

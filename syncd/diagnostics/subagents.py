@@ -32,7 +32,7 @@ def subagent_files(agent: Agent) -> list[SubagentFile]:
     theirs = [
         file
         for folder in in_project
-        if os.path.realpath(folder) != agent.folder
+        if os.path.realpath(folder) != agent.real_path
         for file in _files(agent, folder, "project")
     ]
     return own + theirs if agent.row.subagent_clash == "user" else theirs + own

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from syncd.diagnostics.agent_view import AgentView
-from syncd.diagnostics.claude import Claude, Plugin
+from syncd.diagnostics.claude import Claude, ListedPlugin
 from syncd.diagnostics.loading_rules import Origin, loading_rules_of
 from syncd.reconcile.plan import Plan
 from syncd.util.problems import Problem
@@ -38,7 +38,7 @@ class UnmanagedParts(Struct, frozen=True):
     folders: list[SkillsFolder]
     commands: list[UnmanagedItem]
     subagents: list[UnmanagedItem]
-    plugins: list[Plugin]
+    plugins: list[ListedPlugin]
     problems: list[Problem]
 
 
@@ -68,7 +68,7 @@ def _skills_folders(view: AgentView, plans: list[Plan], quick: bool) -> Iterator
     readers: dict[tuple[Origin, str], list[str]] = {}
     for agent in view.agents:
         for origin, folder in view.folders(agent):
-            spelled = agent.path if folder == agent.folder else folder
+            spelled = agent.path if folder == agent.real_path else folder
             readers.setdefault((origin, spelled), []).append(agent.id)
     for (origin, folder), agents in readers.items():
         real, link = os.path.realpath(folder), _target(folder)

@@ -33,7 +33,7 @@ _WHY_IT_STAYS = {
 }
 
 
-class Contender(Struct, frozen=True):
+class ShownCandidate(Struct, frozen=True):
     """A skill or command that has the name, whether or not it wins."""
 
     name: str
@@ -68,7 +68,7 @@ class AgentAnswer(Struct, frozen=True):
 
 class Explanation(Struct, frozen=True):
     name: str
-    candidates: list[Contender]
+    candidates: list[ShownCandidate]
     agents: list[AgentAnswer]
     problems: list[Problem]
 
@@ -82,18 +82,18 @@ def explain(paths: Paths, word: str) -> Explanation:
     }
     everything = [skill for found in visible_skills.values() for skill in found]
     rows = [row for plan in plans for row in list_skills(plan, own_folders=False) if _key(row.name) == key]
-    contenders = [*(_of_row(row, rows) for row in rows), *_unmanaged(everything, rows)]
-    contenders += [contender for plan in plans for contender in _left_out(plan, key)]
+    shown_candidates = [*(_of_row(row, rows) for row in rows), *_unmanaged(everything, rows)]
+    shown_candidates += [shown for plan in plans for shown in _left_out(plan, key)]
     subagents = _subagent_answers(plans, word)
-    contenders += _own_subagents(subagents)
+    shown_candidates += _own_subagents(subagents)
     for problem in misspelled_markers(plans):
         if _key(problem.skill) == key:
             reason = f"{problem.message} {problem.remedy}".removesuffix(".")
-            contenders.append(Contender(problem.skill, None, "personal", "invalid", reason))
-    if not contenders:
+            shown_candidates.append(ShownCandidate(problem.skill, None, "personal", "invalid", reason))
+    if not shown_candidates:
         raise unknown_skill(word, plans)
     answers = [_answer(agent, visible_skills[agent.id], plans, word) for agent in view.agents]
-    answers = [_joined(answer, subagents, contenders) for answer in answers]
+    answers = [_joined(answer, subagents, shown_candidates) for answer in answers]
     if rows and all(row.kind == PLUGINS.name for row in rows):
         answers = [_answer_for_plugin(agent, plans, word) for agent in view.agents]
     problems = [problem for plan in plans for problem in unapplied(plan)] + view.problems
@@ -102,7 +102,7 @@ def explain(paths: Paths, word: str) -> Explanation:
         problems += [
             problem for problem in Lacks(plan.store.candidates).problems() if _key(problem.skill) == key
         ]
-    return Explanation(rows[0].name if rows else word, contenders, answers, problems)
+    return Explanation(rows[0].name if rows else word, shown_candidates, answers, problems)
 
 
 def _key(name: str) -> str:
@@ -113,15 +113,17 @@ def _goes_by(visible: VisibleSkill, key: str) -> bool:
     return any(_key(name) == key for name in {visible.name, visible.bare_name, visible.entry.label})
 
 
-def _of_row(row: ListedSkill, rows: list[ListedSkill]) -> Contender:
+def _of_row(row: ListedSkill, rows: list[ListedSkill]) -> ShownCandidate:
     reason = row.reason
     is_alone = sum((other.project, other.kind) == (row.project, row.kind) for other in rows) == 1
     if is_alone and row.state in ("current", "edited"):  # Within its store, that is. Agents read more.
         reason = f"no other source in {'the project' if row.project else 'your config'} has the name"
-    return Contender(row.name, row.source, row.scope, row.state, reason, row.kind, row.folder, row.project)
+    return ShownCandidate(
+        row.name, row.source, row.scope, row.state, reason, row.kind, row.folder, row.project
+    )
 
 
-def _unmanaged(visible_skills: list[VisibleSkill], rows: list[ListedSkill]) -> Iterator[Contender]:
+def _unmanaged(visible_skills: list[VisibleSkill], rows: list[ListedSkill]) -> Iterator[ShownCandidate]:
     """What agents find that syncd does not look after."""
     known = {os.path.realpath(row.folder) for row in rows if row.folder}
     by_place: dict[str, list[VisibleSkill]] = {}
@@ -136,7 +138,7 @@ def _unmanaged(visible_skills: list[VisibleSkill], rows: list[ListedSkill]) -> I
         reason = skill.reason
         if state == "local":
             reason = _WHY_IT_STAYS.get(skill.origin, "each agent's own rule decides")
-        yield Contender(skill.name, None, skill.origin, state, reason, skill.kind, skill.entry.path)
+        yield ShownCandidate(skill.name, None, skill.origin, state, reason, skill.kind, skill.entry.path)
 
 
 def _is_our_copy(folder: str) -> bool:
@@ -145,7 +147,7 @@ def _is_our_copy(folder: str) -> bool:
     return False
 
 
-def _left_out(plan: Plan, key: str) -> Iterator[Contender]:
+def _left_out(plan: Plan, key: str) -> Iterator[ShownCandidate]:
     """Skills of this name that a source has, and is told not to install under it."""
     project = plan.site.project or None
     again = "syncd subscribe --project" if project else "syncd subscribe"
@@ -157,10 +159,12 @@ def _left_out(plan: Plan, key: str) -> Iterator[Contender]:
                 reason = f"it is left out; `{again} {name} --only` takes everything"
             if plan.site.kind.parts and not plan.site.kind.is_asked_for(source):
                 reason = f"it is not asked for; `{again} {name} --with {plan.site.kind.parts[0]}` takes it"
-            yield Contender(key, name, source.scope, "disabled", reason, plan.site.kind.name, project=project)
+            yield ShownCandidate(
+                key, name, source.scope, "disabled", reason, plan.site.kind.name, project=project
+            )
         elif (new := source.selection.rename.get(key)) and any(offer.name == new for offer in catalog.offers):
             reason = f"`rename` in the config calls it {new}"
-            yield Contender(key, name, source.scope, "renamed", reason, project=project)
+            yield ShownCandidate(key, name, source.scope, "renamed", reason, project=project)
 
 
 def _answer(agent: Agent, visible_skills: list[VisibleSkill], plans: list[Plan], word: str) -> AgentAnswer:
@@ -220,19 +224,19 @@ def _why_no_subagent(agent: Agent, plan: Plan, word: str) -> str:
     return ""
 
 
-def _own_subagents(answers: dict[str, AgentAnswer]) -> Iterator[Contender]:
+def _own_subagents(answers: dict[str, AgentAnswer]) -> Iterator[ShownCandidate]:
     for found in {found.path: found for answer in answers.values() for found in answer.found}.values():
         if not read_loose(found.path):
-            yield Contender(
+            yield ShownCandidate(
                 found.name, None, found.scope, "local", "it is your own file", "subagent", found.path
             )
 
 
 def _joined(
-    answer: AgentAnswer, subagents: dict[str, AgentAnswer], contenders: list[Contender]
+    answer: AgentAnswer, subagents: dict[str, AgentAnswer], shown_candidates: list[ShownCandidate]
 ) -> AgentAnswer:
     """Add an agent's subagent to what it has under the name."""
-    kinds = {contender.kind for contender in contenders}
+    kinds = {shown.kind for shown in shown_candidates}
     other = subagents.get(answer.id, AgentAnswer(answer.id, [], False, [], "syncd gives it no subagents"))
     if "subagent" not in kinds:
         return answer

@@ -55,7 +55,7 @@ PLUGINS = Kind(
     PLUGIN_MANIFEST,
     _plugin_handler,
     parts=("hooks", "mcp"),
-    folders=places.folders,
+    agent_paths=places.folders,
     bundling=Bundling(_plugin_bundler, CLAUDE, "skills"),
 )
 SUBAGENTS = Kind(
@@ -64,7 +64,7 @@ SUBAGENTS = Kind(
     _subagent_handler,
     parts=("subagents",),
     comes_unasked=True,
-    folders=lambda row: (row.subagents, row.project_subagents),
+    agent_paths=lambda row: (row.subagents, row.project_subagents),
     generate=_subagent_file,
 )
 PART_KINDS: tuple[Kind, ...] = (PLUGINS, SUBAGENTS)  # Each has a site only where it is in use.

@@ -20,18 +20,18 @@ from syncd.util.files import entries, is_within, read_bytes
 from syncd.util.problems import UsageError
 
 Provided = dict[tuple[str, str], frozenset[str]]  # From a source and a path there, to agents' ids.
-_Table = dict[str, Any]
+_Json = dict[str, Any]
 _WHOLE = ".claude-plugin"  # Stands for the plugin itself, with its hooks and servers.
 _EVERY_FOLDER = ("skills", "agents", "commands", _WHOLE)
 _ENABLEMENT = "extensions/extension-enablement.json"
 
 
 class _Marketplace(Struct, frozen=True):
-    origin: _Table  # With a `url`, a `repo` or a local `path`.
+    origin: _Json  # With a `url`, a `repo` or a local `path`.
     folder: str  # The agent's copy of it.
     installed: dict[str, str]  # The copy of each plugin that is on, by name. Empty if it loads in place.
     folders: tuple[str, ...] = _EVERY_FOLDER  # Those of a plugin that the agent would load beside syncd's.
-    entries: list[_Table] = []  # Where the agent keeps no copy of the listing.
+    entries: list[_Json] = []  # Where the agent keeps no copy of the listing.
 
 
 class _Plugin(Struct, frozen=True):
@@ -91,7 +91,7 @@ def _plugins(agent: Agent, caches: str) -> Iterator[_Plugin]:
                 yield _plugin(entry, marketplace)
 
 
-def _plugin(entry: _Table, marketplace: _Marketplace) -> _Plugin:
+def _plugin(entry: _Json, marketplace: _Marketplace) -> _Plugin:
     source = entry.get("source", "./")
     origin, folder = (
         (source, source.get("path", "")) if isinstance(source, dict) else (marketplace.origin, source)
@@ -174,7 +174,7 @@ def _extensions(home: str, brand: str, folders: tuple[str, ...]) -> Iterator[_Ma
             yield _Marketplace(origin, folder, {plugin: folder}, folders, [entry])
 
 
-def _is_on_at_home(enablement: _Table, home: str) -> bool:
+def _is_on_at_home(enablement: _Json, home: str) -> bool:
     """The last rule that covers the whole home decides. One that switches off begins with `!`."""
     rules = [str(rule) for rule in _list(enablement.get("overrides"))]
     covering = [rule for rule in rules if rule.endswith("*") and f"{home}/".startswith(rule.strip("!*"))]
@@ -191,19 +191,19 @@ _MANAGERS: dict[str, tuple[Callable[[str, str], Iterator[_Marketplace]], tuple[s
 }
 
 
-def _switched_on(enabled: _Table, market: str) -> list[str]:
+def _switched_on(enabled: _Json, market: str) -> list[str]:
     ending = f"@{market}"
     return [key.removesuffix(ending) for key, is_on in enabled.items() if is_on and key.endswith(ending)]
 
 
-def _read(path: str, parse: Callable[[str], object] = json.loads) -> _Table:
+def _read(path: str, parse: Callable[[str], object] = json.loads) -> _Json:
     try:
         return _table(parse(read_bytes(path).decode()))
     except (OSError, ValueError, RecursionError):
         return {}
 
 
-def _table(value: object) -> _Table:
+def _table(value: object) -> _Json:
     return value if isinstance(value, dict) else {}
 
 

@@ -10,7 +10,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from syncd.agents.detect import Agent
-from syncd.agents.table import Row
+from syncd.agents.table import AgentRow
 from syncd.config.model import FolderSource, GitSource, Part, Source
 from syncd.content.files import Files
 from syncd.content.offers import Catalog
@@ -18,7 +18,9 @@ from syncd.content.power import Power
 from syncd.git.linked import LinkedCommit
 from syncd.util.problems import Problem
 
-AgentFolders = Callable[[Row], tuple[str, str]]  # Those in a home and in a project, spelled as in the table.
+AgentPaths = Callable[
+    [AgentRow], tuple[str, str]
+]  # Those in a home and in a project, spelled as in the table.
 RunByOthers = Callable[[str, Files], set[Power]]  # From a name and its changed files, to what that gains.
 
 
@@ -108,7 +110,7 @@ class Kind(Struct, frozen=True):
     loaded_together: tuple[str, ...] = ()  # A home's or project's folders that agents load with the other's.
     parts: tuple[Part, ...] = ()  # The words in a source's `with` that ask for it.
     comes_unasked: bool = False  # Whether the ones that a skill needs come with that skill.
-    folders: AgentFolders | None = None  # None for skills, whose folders an `Agent` starts with.
+    agent_paths: AgentPaths | None = None  # None for skills, whose folders an `Agent` starts with.
     # For a kind that agents take as one file: from an agent's id, a name, the marker and the live folder.
     generate: Callable[[str, str, bytes, str], Generated] | None = None
     bundling: Bundling | None = None

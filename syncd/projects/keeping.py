@@ -15,13 +15,13 @@ from syncd.reconcile.site import Site
 from syncd.store.folder import Folder, read_folder
 from syncd.store.layout import Store
 from syncd.store.scan import Scanner
-from syncd.store.trash import GENERATED_FILE, Entry, Reason, Trash
+from syncd.store.trash import GENERATED_FILE, Entry, Trash, TrashReason
 from syncd.util.files import read_bytes, walk
 from syncd.util.problems import Problem, disk_problem
 
 # The reasons in their notes.
-_FOLLOWING: Reason = "project-edit"
-_FINAL: Reason = "project-edit-gone"
+_FOLLOWING: TrashReason = "project-edit"
+_FINAL: TrashReason = "project-edit-gone"
 
 
 def keep_edits(site: Site, found: Found, home_lock: AbstractContextManager[None]) -> list[Problem]:

@@ -44,7 +44,7 @@ def load_manifest(checkout: Checkout, personal: Config, table: dict[str, Any] | 
         raise config_error(path, f"a project cannot set `{forbidden[0]}`", remedy)
     config = Checker(path, (), personal.allowed).config(file, DEFAULT_INTERVAL)
     for name, source in config.sources.items():
-        if isinstance(source, FolderSource) and not checkout.holds(source.folder):
+        if isinstance(source, FolderSource) and not checkout.holds(source.root):
             raise config_error(path, f"`sources.{name}.folder` lies outside the project", "Use a git URL.")
         if isinstance(source, GitSource) and source.address.has_credentials:
             remedy = "Remove them, and let a git credential helper supply them."

@@ -122,7 +122,7 @@ class Project:
         """The sites of the other kinds in use, given that of its skills and the ledger of that."""
         parts = []
         for part in part_sites(site, ledger):
-            tracked = self.checkout.tracked_entries({agent.folder for agent in part.agents})
+            tracked = self.checkout.tracked_entries({agent.real_path for agent in part.agents})
             if part.config.commit:
                 for place in (part.store.live, part.store.limited):
                     if os.path.realpath(place) != place:
@@ -188,7 +188,9 @@ class Project:
                 reads = [folder for folder in reads if folder != self.root and self.checkout.holds(folder)]
                 if reads:
                     mode = mode_for(agent.id, reads, reads[0], store, config.agents)
-                    local = replace(agent, path=reads[0], folder=reads[0], reads=tuple(dict.fromkeys(reads)))
+                    local = replace(
+                        agent, path=reads[0], real_path=reads[0], reads=tuple(dict.fromkeys(reads))
+                    )
                     agents.append(replace(local, homes=(self.root,), detected=True, mode=mode))
         return agents
 
@@ -201,7 +203,7 @@ class Project:
             if names:
                 name = "." + os.path.relpath(folder, self.root).replace("/", "-").lstrip(".")
                 sources[name] = CommittedSource(
-                    name=name, scope="personal", folder=folder, selection=Selection(only=tuple(names))
+                    name=name, scope="personal", root=folder, selection=Selection(only=tuple(names))
                 )
         return sources
 

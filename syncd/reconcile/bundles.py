@@ -52,27 +52,27 @@ class Links:
         }
 
     def _layout(self, bundle: Candidate, version: Version, agent: Agent) -> Layout:
-        stored = replace(version, folder=bundle.folder.path) if bundle.folder else version
+        stored = replace(version, disk_path=bundle.folder.path) if bundle.folder else version
         skills = self._skills.get(bundle.name, {})
 
         def read(path: str) -> bytes | None:
             return stored.read([path]).get(path) if path in stored.files else None
 
         names = {inside: skill.name for inside, skill in skills.items() if agent.id not in skill.denied}
-        return self._bundler.lay_out(agent, f"{agent.folder}/{bundle.name}", read, names)
+        return self._bundler.lay_out(agent, f"{agent.real_path}/{bundle.name}", read, names)
 
     def copy(self, version: Version, layout: Layout, agent: Agent) -> Version:
         """An agent's copy of a bundle, from the `version` that a plain copy would be."""
         name = version.receipt.name
         places = {skill.name: self._place(skill, agent) for skill in self._skills.get(name, {}).values()}
-        root = join(f"{agent.folder}/{name}", layout.within)
+        root = join(f"{agent.real_path}/{name}", layout.within)
         ways = {link: _way(f"{root}/{link}", places[skill]) for link, skill in layout.links.items()}
         return laid_out(version, layout, ways)
 
     def _place(self, skill: Candidate, agent: Agent) -> str:
         """Where an agent has a skill. One that gets copies may not be able to reach the store."""
         own = next(other for other in self._skills_site.agents if other.id == agent.id)
-        return f"{own.folder}/{skill.name}" if own.mode == "copy" else live_path(self._skills_site, skill)
+        return f"{own.real_path}/{skill.name}" if own.mode == "copy" else live_path(self._skills_site, skill)
 
 
 def laid_out(version: Version, layout: Layout, targets: Mapping[str, bytes]) -> Version:
@@ -98,7 +98,7 @@ def relinked(copy: Folder, wanted: Version) -> Version:
     old, links = copy.receipt, wanted.receipt.links
     files = {path: file for path, file in old.files.items() if path not in old.links}
     files |= {path: wanted.files[path] for path in links}
-    return Version(replace(old, files=files, links=links), files, wanted.inline, folder=copy.path)
+    return Version(replace(old, files=files, links=links), files, wanted.inline, disk_path=copy.path)
 
 
 def offered_through_bundles(

@@ -51,7 +51,7 @@ def reconcile(site: Site, options: PassOptions = NO_OPTIONS) -> Report:
     scanner, report = scanner_for(site), Report()
     site.store.tidy()  # First, as what a crash left may be what fills the disk.
     if not site.project:  # Only the home follows a store that was moved.
-        bring_along(site.paths, site.store, [agent.folder for agent in site.agents])
+        bring_along(site.paths, site.store, [agent.real_path for agent in site.agents])
     transferrer = Transferrer(site)
     transferrer.apply(options.transfers)
     plans, problems = _run_rounds(transferrer, options, scanner, report), list[Problem]()

@@ -260,7 +260,7 @@ def _visibility(site: Site, store: StorePlan, agent_folders: list[AgentFolderPla
             barred = agent.id in candidate.denied or agent.excluded
             if barred and agent.id in reached:
                 leaks.setdefault(agent.id, []).append(candidate.name)
-            elif not barred and agent.id not in reached and agent.folder == site.store.live:
+            elif not barred and agent.id not in reached and agent.real_path == site.store.live:
                 misses.setdefault(agent.id, []).append(candidate.name)
     for agent in site.agents:
         if names := leaks.get(agent.id):

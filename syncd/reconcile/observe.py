@@ -188,7 +188,7 @@ def _catalog(site: Site, source: Source, commit: str | None) -> Catalog:
         catalog = taken_parts(catalog, source, is_asked_for=site.kind.is_asked_for(source))
     if not (site.project and isinstance(source, FolderSource)):
         return catalog
-    real = {offer.path: os.path.realpath(f"{source.folder}/{offer.path}") for offer in catalog.offers}
+    real = {offer.path: os.path.realpath(f"{source.root}/{offer.path}") for offer in catalog.offers}
     return replace(
         catalog, offers=[offer for offer in catalog.offers if is_within(real[offer.path], site.project)]
     )
@@ -219,7 +219,7 @@ def _tracked(site: Site, place: str) -> list[Folder]:
 def _agents_by_folder(site: Site) -> dict[str, list[Agent]]:
     agents: dict[str, list[Agent]] = {}
     for agent in site.agents:
-        agents.setdefault(agent.folder, []).append(agent)
+        agents.setdefault(agent.real_path, []).append(agent)
     if not site.project:
         for agent in site.agents:
             for former in agent.former_folders:  # Served nothing, so that our links and copies leave it.

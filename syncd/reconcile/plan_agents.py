@@ -136,7 +136,7 @@ def _is_served(candidate: Candidate) -> bool:
 def _real_path(site: Site, candidate: Candidate) -> str:
     source, offer = candidate.source, candidate.offer
     if isinstance(source, FolderSource) and offer and not offer.files:
-        return os.path.realpath(os.path.join(source.folder, offer.path))
+        return os.path.realpath(os.path.join(source.root, offer.path))
     return live_path(site, candidate) if source else os.path.realpath(live_path(site, candidate))
 
 
@@ -151,7 +151,7 @@ def _wanted(
         for name, candidate in live.items()
         if agent.id not in candidate.denied and not (native and _is_found_in_store(agent, candidate))
     }
-    if site.config.commit and site.config.managed_disabled and agent.folder not in site.shared_folders:
+    if site.config.commit and site.config.managed_disabled and agent.real_path not in site.shared_folders:
         # What is committed is the same on every machine. This machine's own links follow its policy.
         names = {name for name in names if not matches(key_for(name), site.config.managed_disabled)}
     elsewhere = [plans[folder].serves for folder in agent.reads[1:] if folder in plans]
@@ -272,7 +272,7 @@ def _plan_copies(
     for copy in (copy for copy in agent_folder.copies if copy.path not in kept):
         is_live = copy.path == f"{agent_folder.path}/{copy.name}"
         change = Change("uncopy", copy.name, agent=agent.id, path=copy.path, project=site.project)
-        is_served = agent.folder == agent_folder.path  # Not so the folder that an agent used to have.
+        is_served = agent.real_path == agent_folder.path  # Not so the folder that an agent used to have.
         may_return = is_served and copy.identity in known and by_identity.get(copy.identity) is copy
         heir = by_identity.get(copy.identity)
         if not copy.has_own_bytes or not may_return or copy.name in linked:

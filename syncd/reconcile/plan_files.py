@@ -18,9 +18,9 @@ from syncd.reconcile.steps import FilePlan, FileStep
 from syncd.sources.catalog import maker
 from syncd.store.clashes import Clash, Resolution
 from syncd.store.history import Action, Change
-from syncd.store.loose import LooseFile, Origin, with_receipt
+from syncd.store.loose import GeneratedFrom, LooseFile, with_receipt
 from syncd.store.merge import Texts, merge_file
-from syncd.store.trash import Reason
+from syncd.store.trash import TrashReason
 from syncd.store.version import Version
 from syncd.util import cache
 from syncd.util.files import read_bytes
@@ -57,7 +57,7 @@ class _Generator:
         key = agent.id, candidate.name
         if key not in self._made:
             version = self._store.versions[candidate.name]
-            version = replace(version, folder=candidate.folder.path) if candidate.folder else version
+            version = replace(version, disk_path=candidate.folder.path) if candidate.folder else version
             self._made[key] = self._generate(agent, candidate.name, version, live_path(self._site, candidate))
         return self._made[key]
 
@@ -67,7 +67,7 @@ class _Generator:
             if blob_id(kept := read_bytes(f"{self._site.store.bases}/{file.written}")) == file.written:
                 return kept
         if (folder := candidate.folder) and folder.receipt:
-            installed = Version(folder.receipt, folder.files, folder=folder.path)
+            installed = Version(folder.receipt, folder.files, disk_path=folder.path)
             made = self._generate(agent, file.origin.name, installed, folder.path)
             return made.data if made and blob_id(made.data) == file.written else None
         return None
@@ -144,7 +144,7 @@ class _Planner:
     def _bring_to(self, candidate: Candidate, outline: _Outline, old: LooseFile | None) -> None:
         assert candidate.source
         name, path = candidate.name, f"{self._folder.path}/{outline.file_name}"
-        origin = Origin(name, candidate.source.repository, candidate.identity[1], outline.file_name)
+        origin = GeneratedFrom(name, candidate.source.repository, candidate.identity[1], outline.file_name)
         edited = old if old and old.is_edited else None
         base = self._keep_base(edited, candidate) if edited else None
         is_reset = name in self._reset
@@ -156,7 +156,7 @@ class _Planner:
         if not (made := self._generator.file(self._agent, candidate)):
             return
         content, written = made.data, outline.blob
-        reason: Reason | None = "reset" if edited and is_reset else None
+        reason: TrashReason | None = "reset" if edited and is_reset else None
         if edited and not is_reset:
             is_same = edited.written == outline.blob or edited.content == made.data
             merged = edited.content if is_same else self._merged(edited, base, made.data)
@@ -196,7 +196,7 @@ class _Planner:
                 self._files.steps.extend([FileStep(change, file, parks=True)] if is_live else [])
                 continue
             is_spare = not file.is_edited or (not is_live and live.get(file.origin.name) == file.content)
-            reason: Reason | None = None if is_spare else "removed" if is_live else "interrupted"
+            reason: TrashReason | None = None if is_spare else "removed" if is_live else "interrupted"
             self._files.steps.append(FileStep(change, file, None, reason, is_reported=is_live))
 
     def _is_live(self, file: LooseFile) -> bool:

@@ -129,7 +129,7 @@ def offered_version(site: Site, candidate: Candidate, git_dir: str) -> Version:
         is_companion=offer.is_companion,
     )
     is_linked = isinstance(source, FolderSource) and not offer.files
-    link = join(f"{site.store.folders}/{source.name}", offer.path) if is_linked else ""
+    link = join(f"{site.store.source_links}/{source.name}", offer.path) if is_linked else ""
     return Version(receipt, offer.files, offer.rewritten, git_dir, link=link)
 
 
@@ -141,7 +141,7 @@ def _plan_live(
         candidate = replace(candidate, folder=folder.facing(wanted.receipt))
     elif folder and (reset or folder.is_incomplete or _has_moved(site, candidate, folder)):
         wanted = installed_version(folder, candidate.name, cache_folder)
-        wanted = wanted and for_its_place(site, candidate, replace(wanted, folder=folder.path))
+        wanted = wanted and for_its_place(site, candidate, replace(wanted, disk_path=folder.path))
     elif not (wanted or folder):  # It was deleted while its update is held.
         gone = Folder(change.path, candidate.name, candidate.last_live, kind=site.kind)
         if not (wanted := installed_version(gone, candidate.name, cache_folder)):

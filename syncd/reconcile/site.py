@@ -45,7 +45,7 @@ class Site(Struct, frozen=True):
     @property
     def shared_folders(self) -> set[str]:
         """The agents' folders whose links and files a project commits."""
-        return {agent.folder for agent in self.agents if agent.id in self.config.shared_agents}
+        return {agent.real_path for agent in self.agents if agent.id in self.config.shared_agents}
 
     def work_for(self, kind: Kind) -> str:
         return f"{self.store.work}/{KINDS_FOLDER}/{kind.name}"
@@ -55,7 +55,7 @@ class Site(Struct, frozen=True):
         work = self.work_for(kind)
         agents = [served_in(agent, paths) for agent in self.agents if (paths := self._folders(agent, kind))]
         # An agent's folder may be a link to the store, where every agent would find what is meant for one.
-        agents = [agent for agent in agents if not is_within(agent.folder, self.store.live)]
+        agents = [agent for agent in agents if not is_within(agent.real_path, self.store.live)]
         store = Store(f"{work}/store", work, kind)
         if self.config.commit:  # Beside the limited skills, so that a clone knows its files as syncd's.
             place = f"{os.path.dirname(self.store.limited)}/{kind.name}s"
@@ -63,8 +63,8 @@ class Site(Struct, frozen=True):
         return replace(self, store=store, agents=agents, skills=self)
 
     def _folders(self, agent: Agent, kind: Kind) -> list[str]:
-        assert kind.folders
-        at_home, in_project = kind.folders(agent.row)
+        assert kind.agent_paths
+        at_home, in_project = kind.agent_paths(agent.row)
         if not self.project:
             return expand(at_home, agent.row.moved_by, self.paths.home)
         paths = [f"{self.project}/{folder}" for folder in in_project.split()]

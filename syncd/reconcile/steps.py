@@ -14,7 +14,7 @@ from syncd.store.folder import Folder
 from syncd.store.history import Action, Change
 from syncd.store.merge import Merged, as_named, merge
 from syncd.store.receipt import Receipt
-from syncd.store.trash import Reason
+from syncd.store.trash import TrashReason
 from syncd.store.version import Version
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class Replace(_Step, frozen=True):
     change: Change
     folder: Folder
     version: Version
-    trash_reason: Reason | None = None  # Set where the folder that goes holds a person's bytes.
+    trash_reason: TrashReason | None = None  # Set where the folder that goes holds a person's bytes.
     given_up: list[str] = []  # Carried files that go to the trash with it.
 
 
@@ -62,7 +62,7 @@ class Remove(_Step, frozen=True):
     change: Change
     folder: Folder
     heir: Folder | None = None  # Another instance of the same skill, which gets the carried files.
-    trash_reason: Reason = "removed"
+    trash_reason: TrashReason = "removed"
 
 
 Arrival = Install | Replace | Move
@@ -75,7 +75,7 @@ class FileStep(_Step, frozen=True):
     change: Change
     old: "LooseFile | None"
     data: bytes | None = None
-    trash_reason: Reason | None = None  # Set where the old one holds a person's bytes.
+    trash_reason: TrashReason | None = None  # Set where the old one holds a person's bytes.
     parks: bool = False  # The old one is kept, as it may return.
 
 
@@ -218,7 +218,7 @@ def _same(receipt: Receipt, folder: Folder) -> bool:
 
 def _describe(
     folder: Folder, was: Receipt, version: Version, edits: list[str], *, reset: bool
-) -> tuple[Action | None, Reason | None]:
+) -> tuple[Action | None, TrashReason | None]:
     """Name the action to report, and the reason to keep the old folder. Either may be lacking."""
     upstream = version.receipt.files
     if edits and reset:
@@ -226,7 +226,7 @@ def _describe(
     if version.link:
         return "update", "replaced" if folder.has_own_bytes else None
     is_rewritten = any(version.files.get(path) != folder.files[path] for path in edits)
-    reason: Reason | None = "merge" if is_rewritten else None
+    reason: TrashReason | None = "merge" if is_rewritten else None
     if version.receipt.name != was.name:
         return "rename", reason
     if upstream == was.files and version.files != folder.files:

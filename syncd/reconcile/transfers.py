@@ -63,7 +63,7 @@ class Convert(Struct, frozen=True):
     files: dict[str, bytes]
 
 
-class Rewrite(Struct, frozen=True):
+class InstallerChange(Struct, frozen=True):
     """A SKILL.md as an installer left it, and without that installer's changes."""
 
     old: bytes
@@ -75,7 +75,7 @@ class TakeOver(Struct, frozen=True):
 
     receipt: Receipt
     undo: dict[str, str]  # For the note of its copy in the trash.
-    rewrite: Rewrite | None
+    installer_change: InstallerChange | None
 
 
 class FollowPublished(Struct, frozen=True):
@@ -136,7 +136,7 @@ def found_after(site: Site, found: Found, steps: Iterable[Transfer]) -> Found:
                 converted = Folder(f"{site.store.live}/{name}", name, contents=Contents(files))
                 found = replace(found, folders=[*others, converted])
             case TakeOver(receipt=receipt):
-                found = _with_receipt(found, receipt, step.rewrite)
+                found = _with_receipt(found, receipt, step.installer_change)
                 found = replace(found, consent={receipt.repository: {}} | found.consent)
             case FollowPublished(receipt=receipt, edited=path) if receipt and path:
                 pushed = folder_by(receipt, path, Scanner())
@@ -163,11 +163,11 @@ def _moved_in(site: Site, found: Found, step: MoveIn) -> Found:
     return replace(found, folders=folders, agent_folders=list(by_path.values()))
 
 
-def _with_receipt(found: Found, receipt: Receipt, rewrite: Rewrite | None) -> Found:
+def _with_receipt(found: Found, receipt: Receipt, installer_change: InstallerChange | None) -> Found:
     own = next(folder for folder in found.folders if folder.name == receipt.name and not folder.receipt)
     taken = folder_by(receipt, own.path, Scanner(), own.kind)
-    if rewrite:
-        taken.files[SKILL_MD] = File(taken.files[SKILL_MD].mode, blob_id(rewrite.new))
+    if installer_change:
+        taken.files[SKILL_MD] = File(taken.files[SKILL_MD].mode, blob_id(installer_change.new))
     return replace(found, folders=[taken if folder is own else folder for folder in found.folders])
 
 

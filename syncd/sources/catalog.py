@@ -157,16 +157,16 @@ def _key(source: GitSource, kind: Kind) -> str:
 
 def _of_folder(source: FolderSource, cache_folder: str, store: str, kind: Kind) -> Catalog:
     handler = kind.handler()
-    key = cache.digest(kind.name, source.folder, replace(source.selection, needed=()))
+    key = cache.digest(kind.name, source.root, replace(source.selection, needed=()))
     path = f"{cache_folder}/folders/{key}"
     earlier = cache.load(path, Catalog, maker=maker())
     try:
         catalog = waiting.unless_stuck(
-            source.folder, lambda: handler.of_folder(source, store, earlier), FOLDER_PATIENCE
+            source.root, lambda: handler.of_folder(source, store, earlier), FOLDER_PATIENCE
         )
     except waiting.StuckError:
         remedy = f"{_GRANT_ACCESS} If the folder is on a network disk, reconnect that."
-        raise SyncdError("no-folder", f"{source.folder} does not answer.", remedy) from None
+        raise SyncdError("no-folder", f"{source.root} does not answer.", remedy) from None
     except OSError as error:
         message = f"Cannot read {error.filename}: {error.strerror}."
         remedy = (

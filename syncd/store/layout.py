@@ -36,7 +36,7 @@ class Store:
         self.staging = f"{work}/staging"
         self.parked = f"{work}/parked"
         self.limited = limited or f"{work}/limited"  # Live for the agents that have a link to it.
-        self.folders = f"{work}/folders"  # A link to each local source.
+        self.source_links = f"{work}/folders"  # A link to each local source.
         self.bases = f"{work}/bases"  # What generated files held before they were edited, by blob.
         self.carrying = f"{work}/carrying"  # Notes on the carried files of skills that are being exchanged.
         self.left_behind: list[Store] = []  # For a dry run: former work areas, which a pass would empty.

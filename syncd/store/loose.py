@@ -18,7 +18,7 @@ _NAME = re.compile(rb"""(?m)^name[ \t]*[:=][ \t]*["']?([^"'\r\n]+)""")
 _ENDINGS = re.compile(r"(\.agent)?\.(md|toml)$")
 
 
-class Origin(Struct, frozen=True):
+class GeneratedFrom(Struct, frozen=True):
     """What a file was generated from."""
 
     name: str
@@ -29,7 +29,7 @@ class Origin(Struct, frozen=True):
 
 class LooseFile(Struct, frozen=True):
     path: str
-    origin: Origin
+    origin: GeneratedFrom
     written: str  # The blob id of what syncd generated.
     content: bytes  # As it is now, without the receipt.
     resolution: Resolution | None = None  # How the person settles its conflict in this pass.
@@ -44,14 +44,18 @@ def read_loose(path: str) -> LooseFile | None:
     if os.path.islink(path) or not os.path.isfile(path):
         return None
     receipt = receipt_comment.read(data := read_bytes(path, MERGE_BYTES + 1))
-    if receipt is None or len(data) > MERGE_BYTES or receipt.origin.keys() != set(Origin.__struct_fields__):
+    if (
+        receipt is None
+        or len(data) > MERGE_BYTES
+        or receipt.origin.keys() != set(GeneratedFrom.__struct_fields__)
+    ):
         return None
-    origin = Origin(**receipt.origin)
+    origin = GeneratedFrom(**receipt.origin)
     is_a_copy = not path.endswith(f"/{origin.file}")
     return None if is_a_copy else LooseFile(path, origin, receipt.written, receipt.content)
 
 
-def with_receipt(content: bytes, origin: Origin, written: str) -> bytes:
+def with_receipt(content: bytes, origin: GeneratedFrom, written: str) -> bytes:
     return receipt_comment.add(content, asdict(origin), written)
 
 

@@ -130,7 +130,7 @@ def as_named(folder: Folder, name: str, cache_folder: str) -> Version:
     """An installed skill as it stands, edits and all, under a name that may be new."""
     assert folder.receipt
     receipt, kind, marker = folder.receipt, folder.kind, folder.kind.marker
-    mine = Version(replace(receipt, name=name), folder.files, folder=folder.path, link=folder.link)
+    mine = Version(replace(receipt, name=name), folder.files, disk_path=folder.path, link=folder.link)
     if name == receipt.name or not _is_file(folder.files.get(marker)) or marker not in receipt.files:
         return mine
     with suppress(InvalidSkillError):

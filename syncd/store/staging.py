@@ -140,8 +140,8 @@ def _write_what_is_at_hand(build: Build, writer: _Writer) -> Iterator[str]:
                 _set_executable(target, file.mode == EXECUTABLE)
         elif file.blob in version.inline:
             writer.file(target, file, [version.inline[file.blob]])
-        elif version.folder:
-            writer.copy(f"{version.folder}/{version.in_folder(path)}", target, file)
+        elif version.disk_path:
+            writer.copy(f"{version.disk_path}/{version.in_folder(path)}", target, file)
         else:
             yield path
 
@@ -164,7 +164,7 @@ def _write_from_git(git_dir: str, wanted: list[tuple[Build, str]], writer: _Writ
 
 def _finish(build: Build, scanner: Scanner) -> None:
     version, old = build.version, build.old
-    if version.folder:
+    if version.disk_path:
         built, had = scanner.scan(build.path, version.files).files, old.files if old else {}
         off = [path for path, file in build.files.items() if file not in (built.get(path), had.get(path))]
         if not all(map(is_disposable, off)):

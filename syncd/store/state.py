@@ -57,7 +57,9 @@ def with_state_linked(
             # So it stays an edit of the copy, and merges with nothing.
             files[path] = copy.receipt.files[path]
         elif not (is_taken or path.endswith(SIDECARS) or path in folders):
-            target = os.fsencode(os.path.relpath(f"{whole.folder}/{path}", os.path.dirname(f"{to}/{path}")))
+            target = os.fsencode(
+                os.path.relpath(f"{whole.disk_path}/{path}", os.path.dirname(f"{to}/{path}"))
+            )
             files[path] = File(LINK, blob_id(target))
             inline[blob_id(target)] = target
     for path in added - state if upstream is not None else ():

@@ -19,7 +19,7 @@ GENERATED_FILE = "file"  # The role of an entry that is one agent's file for a s
 _NOTE = "entry.json"
 _ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
 
-Reason = Literal[
+TrashReason = Literal[
     "merge", "reset", "removed", "replaced", "interrupted", "adopt", "project-edit", "project-edit-gone"
 ]
 
@@ -28,7 +28,7 @@ class Note(Struct, frozen=True, kw_only=True):
     version: int = 1
     name: str
     origin: str  # Where it lived.
-    reason: Reason | Literal["unknown"]
+    reason: TrashReason | Literal["unknown"]
     time: float
     batch: str = ""  # Shared by entries that one `restore` brings back together.
     undo: dict[str, str] = {}  # What `restore` has to know to undo an adoption.
@@ -46,10 +46,10 @@ class Entry(Struct, frozen=True):
 
 class Trash:
     def __init__(self, work: str) -> None:
-        self.folder = f"{work}/trash"
+        self.path = f"{work}/trash"
 
     def put(
-        self, path: str, origin: str, reason: Reason, batch: str = "", undo: dict[str, str] | None = None
+        self, path: str, origin: str, reason: TrashReason, batch: str = "", undo: dict[str, str] | None = None
     ) -> Entry:
         """Move something in, whole. From another mount it is copied, and the caller removes it."""
         name = os.path.basename(origin)
@@ -62,7 +62,7 @@ class Trash:
         except OSError as error:
             if error.errno != errno.EXDEV:
                 raise
-            partial = f"{self.folder}/{entry.id}/partial"
+            partial = f"{self.path}/{entry.id}/partial"
             swap.copy_durably(path, partial)
             os.rename(partial, entry.path)
         return entry
@@ -73,16 +73,16 @@ class Trash:
 
     def entries(self) -> list[Entry]:
         """Newest first."""
-        found = (self._read(slot.name) for slot in entries(self.folder))
+        found = (self._read(slot.name) for slot in entries(self.path))
         return sorted(filter(None, found), key=lambda entry: entry.note.time, reverse=True)
 
     def forget(self, entry: Entry) -> None:
-        remove_tree(f"{self.folder}/{entry.id}")
+        remove_tree(f"{self.path}/{entry.id}")
 
     def tidy(self) -> None:
         """Remove the notes of moves that a crash cut short."""
         with suppress(OSError):
-            for slot in entries(self.folder):
+            for slot in entries(self.path):
                 if _ID.fullmatch(slot.name) and slot.is_dir() and not self._contents(slot.name):
                     remove_tree(slot.path)
 
@@ -91,7 +91,7 @@ class Trash:
         if not contents:
             return None
         try:
-            note = jsontext.decode(read_bytes(f"{self.folder}/{entry_id}/{_NOTE}"), Note)
+            note = jsontext.decode(read_bytes(f"{self.path}/{entry_id}/{_NOTE}"), Note)
         except (OSError, ValueError):  # The bytes matter more than the note.
             found = min(contents, key=lambda entry: entry.is_file())
             note = Note(name=found.name, origin="", reason="unknown", time=found.stat().st_ctime)
@@ -99,10 +99,10 @@ class Trash:
         return entry if os.path.lexists(entry.path) else None
 
     def _contents(self, entry_id: str) -> list[os.DirEntry[str]]:
-        return [entry for entry in entries(f"{self.folder}/{entry_id}/content") if not is_stray(entry.name)]
+        return [entry for entry in entries(f"{self.path}/{entry_id}/content") if not is_stray(entry.name)]
 
     def _entry(self, entry_id: str, note: Note) -> Entry:
-        return Entry(entry_id, f"{self.folder}/{entry_id}/content/{note.name}", note)
+        return Entry(entry_id, f"{self.path}/{entry_id}/content/{note.name}", note)
 
     def _write_note(self, entry_id: str, note: Note) -> None:
-        replace_file(f"{self.folder}/{entry_id}/{_NOTE}", jsontext.encode(note))
+        replace_file(f"{self.path}/{entry_id}/{_NOTE}", jsontext.encode(note))

@@ -23,12 +23,12 @@ class Version(Struct, frozen=True):
     files: Files  # The receipt's, unless a person's edits are merged in.
     inline: dict[str, bytes] = {}  # By blob: what adapting or merging wrote.
     git_dir: str = ""  # The rest comes from this mirror,
-    folder: str = ""  # or from this folder.
+    disk_path: str = ""  # or from this folder.
     link: str = ""  # Set where the skill is only a link to here.
-    within: str = ""  # The part of it that `folder` stands for, if not the whole.
+    within: str = ""  # The part of it that `disk_path` stands for, if not the whole.
 
     def in_folder(self, path: str) -> str:
-        """Where `folder` has one of its files."""
+        """Where `disk_path` has one of its files."""
         return path.removeprefix(f"{self.within}/")
 
     def read(self, paths: Collection[str]) -> dict[str, bytes]:
@@ -36,8 +36,8 @@ class Version(Struct, frozen=True):
         wanted = {path: self.files[path] for path in paths}
         found = {path: self.inline[file.blob] for path, file in wanted.items() if file.blob in self.inline}
         rest = {path: file for path, file in wanted.items() if path not in found}
-        if self.folder:
-            there = read_from(self.folder, {self.in_folder(path): file for path, file in rest.items()})
+        if self.disk_path:
+            there = read_from(self.disk_path, {self.in_folder(path): file for path, file in rest.items()})
             found |= {path: there[self.in_folder(path)] for path in rest if self.in_folder(path) in there}
         rest = {path: file for path, file in rest.items() if path not in found and self.git_dir}
         with suppress(SyncdError):

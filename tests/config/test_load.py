@@ -43,7 +43,7 @@ def test_which_config_is_read(home, monkeypatch):
 
 @pytest.mark.parametrize(("folder", "path"), [("~/x", "x"), ("$HOME/x/", "x"), ("x", ".config/syncd/x")])
 def test_folders(load, home, folder, path):
-    assert load(f'sources.a.folder = "{folder}"').sources["a"].folder == f"{home.path}/{path}"
+    assert load(f'sources.a.folder = "{folder}"').sources["a"].root == f"{home.path}/{path}"
 
 
 def test_agents_by_any_spelling(load):

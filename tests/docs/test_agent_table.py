@@ -1,5 +1,5 @@
 from syncd.agents.detect import AgentChoices, find_agents
-from syncd.agents.table import Row, rows
+from syncd.agents.table import AgentRow, rows
 from tests.docs.pages import table
 
 
@@ -34,4 +34,4 @@ def test_every_checked_row_names_its_source():
 
 def test_every_column_is_explained():
     columns = [cells[0].strip("`") for cells in table("agents.md", "Adding an agent")]
-    assert columns == list(Row.__struct_fields__)
+    assert columns == list(AgentRow.__struct_fields__)

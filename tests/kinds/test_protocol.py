@@ -42,7 +42,9 @@ def test_another_kind_is_installed_merged_copied_and_removed_beside_the_skills(h
     home.configure(repo.table(more='with = ["hooks"]'))
     home.run("sync")
     paths = find_paths()
-    notes = Kind("note", Notes.marker, Notes, parts=("hooks",), folders=lambda row: ("~/.claude/notes", ""))
+    notes = Kind(
+        "note", Notes.marker, Notes, parts=("hooks",), agent_paths=lambda row: ("~/.claude/notes", "")
+    )
     site = home_site(paths, load_config(paths)).for_kind(notes)
     monkeypatch.setattr(fetch, "PART_KINDS", [notes])
 

@@ -55,7 +55,7 @@ def own(site, name):
 
 def found_of(site, offers, folders=(), links=None, ledger=None):
     catalogs = {name: Catalog("c", its, {}, [], {}) for name, its in offers.items()}
-    claude = AgentFolder(site.agents[0].folder, site.agents, site.store, links or {}, [], {})
+    claude = AgentFolder(site.agents[0].real_path, site.agents, site.store, links or {}, [], {})
     ledger = ledger or Ledger()
     return Found(ledger, ledger, catalogs, list(folders), [claude], [])
 

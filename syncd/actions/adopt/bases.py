@@ -32,7 +32,7 @@ from syncd.git import blobs
 from syncd.git.remote import Remote
 from syncd.git.tree import Commit
 from syncd.kinds.skill import adapt, powers
-from syncd.reconcile.transfers import Rewrite
+from syncd.reconcile.transfers import InstallerChange
 from syncd.sources.catalog import catalog_of
 from syncd.sources.fetch import fetch_one, with_remote
 from syncd.store.receipt import Receipt
@@ -49,11 +49,11 @@ class Base(Struct, frozen=True):
     offer: Offer
     receipt: Receipt
     notes: list[Problem] = []
-    rewrite: Rewrite | None = None
+    installer_change: InstallerChange | None = None
     tip: str = ""  # The source's newest commit, which a dry run does not record.
 
 
-class _Search(Struct):
+class _BaseSearch(Struct):
     claim: Claim
     offer: Offer
     mine: Files
@@ -75,7 +75,9 @@ def _find_bases(remote: Remote, commit: str, offered: list[tuple[Claim, Offer]])
     for claim, offer in offered:
         files = Scanner().scan(claim.folder.path, offer.files).files
         roots = dict.fromkeys([offer.path, offer.path if claim.path is None else claim.path])
-        searches.append(_Search(claim, offer, files, [Lineage(tree, commit, root, files) for root in roots]))
+        searches.append(
+            _BaseSearch(claim, offer, files, [Lineage(tree, commit, root, files) for root in roots])
+        )
     if older := [search for search in searches if not search.is_newest]:
         remote.history(commit, MOST_COMMITS)
         trace(git_dir, commit, [lineage for search in older for lineage in search.lineages])
@@ -88,7 +90,7 @@ def _find_bases(remote: Remote, commit: str, offered: list[tuple[Claim, Offer]])
     return bases
 
 
-def _blobs_of(searches: list[_Search]) -> list[str]:
+def _blobs_of(searches: list[_BaseSearch]) -> list[str]:
     files = (file for search in searches for past in search.versions for file in past.files.values())
     return list({file.blob for file in files if file.mode != SUBMODULE})
 
@@ -100,14 +102,14 @@ def _fetch_missing(remote: Remote, wanted: list[str]) -> None:
         remote.blobs(absent)
 
 
-def _base(search: _Search, contents: dict[str, bytes]) -> Base:
+def _base(search: _BaseSearch, contents: dict[str, bytes]) -> Base:
     claim, offer, mine = search.claim, search.offer, search.mine
     written = read_from(claim.folder.path, mine)
     recorded = [] if search.is_newest else list(_recorded(search, contents))
     past = _closest(search, recorded or search.versions or search.lineages[0].versions, contents, written)
-    if rewrite := _without_gh(past, contents, written):
-        written[SKILL_MD] = rewrite.new
-        mine[SKILL_MD] = File(mine[SKILL_MD].mode, blob_id(rewrite.new))
+    if installer_change := _without_gh(past, contents, written):
+        written[SKILL_MD] = installer_change.new
+        mine[SKILL_MD] = File(mine[SKILL_MD].mode, blob_id(installer_change.new))
     files = _as_copied(past.files, mine)
     adapted = _adapted(search, files, contents)
     is_certain = bool(recorded) or (files | adapted).items() <= mine.items()
@@ -141,14 +143,16 @@ def _base(search: _Search, contents: dict[str, bytes]) -> Base:
         files=files | adapted,
         originals={path: files.get(path) for path in adapted},
     )
-    return Base(claim, offer, receipt, notes, rewrite, search.lineages[0].versions[0].commit)
+    return Base(claim, offer, receipt, notes, installer_change, search.lineages[0].versions[0].commit)
 
 
-def _without_gh(past: Past, contents: dict[str, bytes], written: Mapping[str, bytes]) -> Rewrite | None:
+def _without_gh(
+    past: Past, contents: dict[str, bytes], written: Mapping[str, bytes]
+) -> InstallerChange | None:
     if SKILL_MD not in past.files or SKILL_MD not in written:
         return None
     new = without_gh_changes(written[SKILL_MD], contents.get(past.files[SKILL_MD].blob, b""))
-    return Rewrite(written[SKILL_MD], new) if new != written[SKILL_MD] else None
+    return InstallerChange(written[SKILL_MD], new) if new != written[SKILL_MD] else None
 
 
 def _is_human_only(texts: Mapping[str, bytes]) -> bool:
@@ -169,7 +173,7 @@ def _as_copied(committed: Files, mine: Files) -> Files:
     return files
 
 
-def _recorded(search: _Search, contents: dict[str, bytes]) -> Iterator[Past]:
+def _recorded(search: _BaseSearch, contents: dict[str, bytes]) -> Iterator[Past]:
     """The versions that have the lock's hash."""
     for lineage in search.lineages if search.claim.lock_hash else ():
         for past in (past for past in lineage.versions if SKILL_MD in past.files):
@@ -183,7 +187,7 @@ def _recorded(search: _Search, contents: dict[str, bytes]) -> Iterator[Past]:
 
 
 def _closest(
-    search: _Search, versions: list[Past], contents: dict[str, bytes], written: Mapping[str, bytes]
+    search: _BaseSearch, versions: list[Past], contents: dict[str, bytes], written: Mapping[str, bytes]
 ) -> Past:
     """By the lines that differ. Of equals, the newest."""
     mine = search.mine
@@ -201,7 +205,7 @@ def _closest(
     return min(versions, key=distance)
 
 
-def _adapted(search: _Search, files: Files, contents: dict[str, bytes]) -> Files:
+def _adapted(search: _BaseSearch, files: Files, contents: dict[str, bytes]) -> Files:
     """What adapting changed in this version, if it was syncd that installed it. Adds to `contents`."""
     folder, mine = search.claim.folder, search.mine
     if search.claim.source.selection.verbatim or SKILL_MD not in files:
@@ -255,7 +259,7 @@ def _check_source(
         if offer is None or offer.fault:
             cause = f"there it is invalid: {offer.fault}" if offer else "it is gone from there, or excluded"
             problems.append(_stays(claim, source, cause, "It works as before, with no updates."))
-        elif isinstance(source, FolderSource) and not _is_unedited(claim, f"{source.folder}/{offer.path}"):
+        elif isinstance(source, FolderSource) and not _is_unedited(claim, f"{source.root}/{offer.path}"):
             remedy = "Move your changes to that folder, then run `syncd adopt` again."
             problems.append(_stays(claim, source, "it differs, and a linked folder keeps no edits", remedy))
         else:

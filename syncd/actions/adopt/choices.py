@@ -29,7 +29,7 @@ STORE = "store"  # What `--keep` calls the version that is in the store.
 
 def find_unmanaged(plan: Plan) -> dict[str, list[Unmanaged]]:
     """By name. Some may be no skills, or none yet."""
-    sources = [os.path.realpath(source.folder) for source in plan.site.config.folder_sources.values()]
+    sources = [os.path.realpath(source.root) for source in plan.site.config.folder_sources.values()]
     # A link in the store may lead to an agent's folder, which is then the store's own.
     linked = {os.path.realpath(folder.path) for folder in plan.found.folders if os.path.islink(folder.path)}
     unmanaged_folders: dict[str, list[Unmanaged]] = {}
@@ -157,7 +157,7 @@ def _differing(key: str, holder: Candidate | None, unmanaged_folders: list[Unman
     return Problem("copies-differ", message, remedy, skill=key)
 
 
-Reason = tuple[str, str]  # The cause, and the remedy.
+Obstacle = tuple[str, str]  # The cause, and the remedy.
 
 
 class Tracked:
@@ -195,7 +195,7 @@ class Obstacles:
             "not-adopted", f"{folder} stays where it is, as {reason[0]}.", reason[1], skill=key
         )
 
-    def _of_settings(self, key: str, agent_folder: AgentFolder, folder: str) -> Reason | None:
+    def _of_settings(self, key: str, agent_folder: AgentFolder, folder: str) -> Obstacle | None:
         config, word = self._plan.site.config, shlex.quote(key)
         if any(config.is_disabled(key) or config.is_disabled(key, agent.id) for agent in agent_folder.agents):
             return "the name is switched off", f"Run `syncd enable {word}` first."
@@ -203,7 +203,7 @@ class Obstacles:
             return "a git repository tracks it", f"`syncd adopt {word}` moves it all the same."
         return None
 
-    def _of_files(self, folder: str) -> Reason | None:
+    def _of_files(self, folder: str) -> Obstacle | None:
         moved = f"{self._plan.site.store.live}/{os.path.basename(folder)}"
         for path, file in Scanner().scan(folder).files.items():
             if file.blob == UNREADABLE:
@@ -212,7 +212,7 @@ class Obstacles:
                 return f"moving it would break its link {path}", "Make that link absolute, or a file."
         return None
 
-    def _of_place(self, agent_folder: AgentFolder, folder: str) -> Reason | None:
+    def _of_place(self, agent_folder: AgentFolder, folder: str) -> Obstacle | None:
         """An agent that reads the store keeps no link, so the old path ends."""
         if any(agent.mode != "native" for agent in agent_folder.agents):
             return None

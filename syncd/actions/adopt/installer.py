@@ -28,7 +28,7 @@ _FROM_GIT = ("github", "gitlab", "git", "local")
 _COLLATION = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$0123456789abcdefghijklmnopqrstuvwxyz"
 
 
-class Listing(Struct, frozen=True):
+class LockListing(Struct, frozen=True):
     """A skill's entry in one lock file, as it is written there."""
 
     lock: str
@@ -45,7 +45,7 @@ class LockEntry(Struct, frozen=True, rename="camel"):
     skill_path: str | None = None
     skill_folder_hash: str = ""
     name: str = ""  # The entry's key.
-    listings: list[Listing] = []  # It may be in both lock files.
+    listings: list[LockListing] = []  # It may be in both lock files.
 
     @property
     def address(self) -> str:
@@ -68,7 +68,7 @@ def read_locks(places: Paths) -> tuple[dict[str, LockEntry], list[Problem]]:
             for name, fields in json.loads(read_bytes(path))["skills"].items():
                 entry = msgspec.convert(fields | {"name": name}, LockEntry)
                 older = found.get(folder := _folder_name(entry), LockEntry())
-                found[folder] = replace(entry, listings=[*older.listings, Listing(path, name, fields)])
+                found[folder] = replace(entry, listings=[*older.listings, LockListing(path, name, fields)])
         except _LOCK_FAULTS as error:
             message = f"{path} cannot be read ({error}), so skills in it may stay your own."
             remedy = "Repair it, or run `syncd subscribe SOURCE` and then `syncd adopt SKILL`."
@@ -76,26 +76,26 @@ def read_locks(places: Paths) -> tuple[dict[str, LockEntry], list[Problem]]:
     return found, problems
 
 
-def unlist(listings: Iterable[Listing]) -> list[Problem]:
+def unlist(listings: Iterable[LockListing]) -> list[Problem]:
     """Take skills out of their lock files. `skills update` replaces every listed folder, edits and all."""
     return _rewrite(listings, listed=False)
 
 
-def relist(listings: Iterable[Listing]) -> list[Problem]:
+def relist(listings: Iterable[LockListing]) -> list[Problem]:
     """Undo `unlist`. A skill that has been installed again since keeps its newer entry."""
     return _rewrite(listings, listed=True)
 
 
-def encode_listings(listings: list[Listing]) -> str:
+def encode_listings(listings: list[LockListing]) -> str:
     return json.dumps(msgspec.to_builtins(listings))
 
 
-def decode_listings(text: str) -> list[Listing]:
-    return msgspec.convert(json.loads(text), list[Listing])
+def decode_listings(text: str) -> list[LockListing]:
+    return msgspec.convert(json.loads(text), list[LockListing])
 
 
-def _rewrite(listings: Iterable[Listing], *, listed: bool) -> list[Problem]:
-    by_lock: dict[str, list[Listing]] = {}
+def _rewrite(listings: Iterable[LockListing], *, listed: bool) -> list[Problem]:
+    by_lock: dict[str, list[LockListing]] = {}
     for listing in listings:
         by_lock.setdefault(listing.lock, []).append(listing)
     problems = []

@@ -126,7 +126,7 @@ def _take_over(base: Base, locks: dict[str, LockEntry]) -> TakeOver:
         undo |= {"table": base.claim.source.table, "include": base.claim.word}
     if base.receipt.name in locks:
         undo["locks"] = encode_listings(locks[base.receipt.name].listings)
-    return TakeOver(base.receipt, undo, base.rewrite)
+    return TakeOver(base.receipt, undo, base.installer_change)
 
 
 def _subscribe(bases: list[Base], site: Site, report: Report) -> Site:

@@ -28,7 +28,7 @@ from syncd.util.text import some
 _ROUNDS = 4  # Of pushing and merging, while another machine keeps getting there first.
 
 
-class Edit(Struct, frozen=True):
+class EditedSkill(Struct, frozen=True):
     """A skill with changes to files that its repository has."""
 
     candidate: Candidate
@@ -44,7 +44,7 @@ class _Outcome(Struct, frozen=True):
     new_files: list[str] = []  # Named by a pushed edit, and not sent with it.
 
 
-def edits_of(plan: Plan) -> Iterator[Edit]:
+def edits_of(plan: Plan) -> Iterator[EditedSkill]:
     for candidate in plan.store.candidates:
         source, stored = candidate.source, candidate.folder
         if not (isinstance(source, GitSource) and source.push and stored and candidate.is_live):
@@ -56,7 +56,7 @@ def edits_of(plan: Plan) -> Iterator[Edit]:
             if folder.receipt and path in folder.receipt.files
         ]
         if changed:
-            yield Edit(candidate, source, frozenset(changed))
+            yield EditedSkill(candidate, source, frozenset(changed))
 
 
 def push_with_sync(paths: Paths, report: Report) -> None:
@@ -82,7 +82,7 @@ def push_with_sync(paths: Paths, report: Report) -> None:
         report.problems.append(Problem("busy", message, "Run `syncd sync` again.", "error"))
 
 
-def push_edits(site: Site, is_due: Callable[[Edit], bool], *, dry_run: bool = False) -> Report:
+def push_edits(site: Site, is_due: Callable[[EditedSkill], bool], *, dry_run: bool = False) -> Report:
     """Push the edits that are due. `unfetched` gives the sources that must be fetched and merged first."""
     plan, report = make_plan(site), Report(dry_run=dry_run)
     for edit in filter(is_due, edits_of(plan)):
@@ -131,7 +131,7 @@ def not_sent(plan: Plan) -> Iterator[Problem]:
         yield Problem("only-here", f"On this machine only: {some(own, 20)}.", remedy, "note")
 
 
-def _push(plan: Plan, edit: Edit, *, dry_run: bool) -> tuple[Draft, str]:
+def _push(plan: Plan, edit: EditedSkill, *, dry_run: bool) -> tuple[Draft, str]:
     site, source, stored = plan.site, edit.source, edit.candidate.folder
     assert stored
     folder = edited_folder(plan, edit.candidate, stored)
@@ -147,7 +147,7 @@ def _push(plan: Plan, edit: Edit, *, dry_run: bool) -> tuple[Draft, str]:
     return draft, commit
 
 
-def _obstacle(edit: Edit) -> Problem | None:
+def _obstacle(edit: EditedSkill) -> Problem | None:
     """What the person has to settle before an edit can travel."""
     candidate = edit.candidate
     if edit.source.pin:
@@ -160,7 +160,7 @@ def _obstacle(edit: Edit) -> Problem | None:
     return None
 
 
-def _withheld(edit: Edit, draft: Draft) -> list[Problem]:
+def _withheld(edit: EditedSkill, draft: Draft) -> list[Problem]:
     """The private changes to files that the repository has. New files are not expected to travel."""
     known = draft.offer.files if draft.offer else {}
     left_out = {path: reason for path, reason in draft.left_out.items() if path in known}
@@ -176,7 +176,7 @@ def _new_files(candidate: Candidate, named: list[str]) -> Iterator[Problem]:
         yield Problem("only-here", message, f"`{command}` sends them.", skill=name)
 
 
-def _about(edit: Edit, problem: Problem) -> Problem:
+def _about(edit: EditedSkill, problem: Problem) -> Problem:
     name, source = edit.candidate.name, edit.source.name
     extent = "not all" if problem.code == "left-out" else "not"
     message = f"Your edit of {name} is {extent} pushed to {source}. {problem.message}"

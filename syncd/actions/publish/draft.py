@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from syncd.actions.configure import find_source
 from syncd.actions.publish import content, sharing
 from syncd.actions.publish.content import Changes
-from syncd.actions.publish.sharing import Reason
+from syncd.actions.publish.sharing import WhyLeftOut
 from syncd.actions.settle import copies_of, has_edits
 from syncd.config.model import GitSource
 from syncd.config.paths import Paths
@@ -39,12 +39,12 @@ from syncd.util.text import some
 from syncd.workspace import candidates_named, of_skills, plans_here, unknown_skill
 
 _LEFT_OUT = {
-    Reason.IGNORED: "Left out, as ignored",
-    Reason.NAME: "Left out, as private by name",
-    Reason.MODE: "Left out, as only you may read them",
-    Reason.KEY: "Left out, for holding a key",
-    Reason.KEY_LINES: "Left out the changed lines that hold a key, and those that adjoin them, in",
-    Reason.UNUSED: "Left out, as your changes do not name them",
+    WhyLeftOut.IGNORED: "Left out, as ignored",
+    WhyLeftOut.NAME: "Left out, as private by name",
+    WhyLeftOut.MODE: "Left out, as only you may read them",
+    WhyLeftOut.KEY: "Left out, for holding a key",
+    WhyLeftOut.KEY_LINES: "Left out the changed lines that hold a key, and those that adjoin them, in",
+    WhyLeftOut.UNUSED: "Left out, as your changes do not name them",
 }
 
 
@@ -115,7 +115,7 @@ def _not_installed(word: str, plans: list[Plan]) -> UsageError:
 class Draft(Struct, frozen=True):
     name: str
     changes: Changes
-    left_out: dict[str, Reason]
+    left_out: dict[str, WhyLeftOut]
     receipt: Receipt | None = None  # For a new skill, which gets it once it is merged.
     offer: Offer | None = None  # For an edit: what it changes.
     unsent: list[str] = []  # The files that only `adds_and_removes` would add or remove.
@@ -138,7 +138,7 @@ def draft_of(remote: Remote, tip: str, subject: Subject, add: Collection[str] = 
     return replace(draft, left_out=dict(sorted(draft.left_out.items())))
 
 
-def left_out_notes(left_out: dict[str, Reason]) -> list[Problem]:
+def left_out_notes(left_out: dict[str, WhyLeftOut]) -> list[Problem]:
     return [
         Problem("left-out", f"{opening}: {some(paths, 20)}.", "`--add PATH` sends one anyway.", "note")
         for reason, opening in _LEFT_OUT.items()

@@ -11,7 +11,7 @@ from syncd.actions.publish import sharing
 from syncd.actions.publish.commit import make_commit, pull_request_url, require_identity
 from syncd.actions.publish.direct import push_draft
 from syncd.actions.publish.draft import Draft, Subject, draft_of, find_subject, left_out_notes
-from syncd.actions.publish.sharing import Reason
+from syncd.actions.publish.sharing import WhyLeftOut
 from syncd.config.load import is_ref_name
 from syncd.config.model import GitSource, exact_pattern
 from syncd.config.paths import Paths
@@ -49,7 +49,7 @@ class Publication(Struct, frozen=True):
     url: str | None = None  # Where to open the pull request.
     pushed: bool = False
     direct: bool = False  # Whether `branch` is the followed one.
-    left_out: dict[str, Reason] = {}  # By path within the skill.
+    left_out: dict[str, WhyLeftOut] = {}  # By path within the skill.
 
 
 def publish(paths: Paths, request: PublishRequest) -> tuple[Publication, list[Problem]]:

@@ -32,7 +32,7 @@ _SCRIPT_ENDINGS = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx", ".json", ".rb",
 _EDITORS_LEFTOVER = re.compile(r"(^|/)\.[^/]*\.sw[op]$|~$")
 
 
-class Reason(StrEnum):
+class WhyLeftOut(StrEnum):
     IGNORED = "ignored"
     NAME = "private-name"
     MODE = "private-mode"
@@ -45,7 +45,7 @@ class Shared(Struct):
     """By path within the skill."""
 
     files: dict[str, Content | None] = {}  # None removes the file.
-    left_out: dict[str, Reason] = {}
+    left_out: dict[str, WhyLeftOut] = {}
 
 
 def is_bookkeeping(path: str) -> bool:
@@ -91,10 +91,10 @@ def select(
     shared = Shared({path: None for path in changed if path not in mine})
     for path in (path for path in changed if path in mine):
         reason = None if path in add else _why_private(folder, path, ignored, usual_mode)
-        shared.left_out[path] = reason or Reason.UNUSED
+        shared.left_out[path] = reason or WhyLeftOut.UNUSED
 
     # A file is read only once it is wanted: the rest may be large, or still being written.
-    waiting = {path for path, reason in shared.left_out.items() if reason is Reason.UNUSED}
+    waiting = {path for path, reason in shared.left_out.items() if reason is WhyLeftOut.UNUSED}
     wanted = {
         path
         for path in waiting
@@ -107,7 +107,7 @@ def select(
         content, old = read_content(folder, path, mine[path], merged), before.get(path, b"")
         if path not in add and (lines := secrets.key_lines(content.data, public=old)):
             rest = _without_changes_at(lines, old, content.data)
-            shared.left_out[path] = Reason.KEY if rest == old else Reason.KEY_LINES
+            shared.left_out[path] = WhyLeftOut.KEY if rest == old else WhyLeftOut.KEY_LINES
             if rest == old:
                 continue
             content = Content(content.mode, rest)
@@ -131,16 +131,16 @@ def _usual_mode(folder: str) -> int:
     return mode & ~umask
 
 
-def _why_private(folder: str, path: str, ignored: Collection[str], usual_mode: int) -> Reason | None:
+def _why_private(folder: str, path: str, ignored: Collection[str], usual_mode: int) -> WhyLeftOut | None:
     if path == SKILL_MD:
         return None
     if secrets.is_private_name(path):
-        return Reason.NAME
+        return WhyLeftOut.NAME
     if path in ignored or _EDITORS_LEFTOVER.search(path):
-        return Reason.IGNORED
+        return WhyLeftOut.IGNORED
     modes = (os.lstat(f"{folder}/{part}").st_mode for part in (*parents(path), path))
     if os.path.lexists(f"{folder}/{path}") and any(secrets.is_private_mode(m, usual_mode) for m in modes):
-        return Reason.MODE
+        return WhyLeftOut.MODE
     return None
 
 

@@ -15,7 +15,7 @@ from syncd.reconcile.report import Report
 from syncd.util.problems import SyncdError
 
 
-class Hold(Struct, frozen=True):
+class HeldSkill(Struct, frozen=True):
     name: str
     comparison: Comparison
     lines: list[str]  # As `diff` prints them.
@@ -40,12 +40,12 @@ def switch(paths: Paths, names: list[str], agent: str, *, on: bool) -> Report:
     return switching.switch(paths, names, "on" if on else "off", agent_words=[agent] if agent else [])
 
 
-def read_hold(paths: Paths, name: str) -> Hold:
+def read_hold(paths: Paths, name: str) -> HeldSkill:
     comparison = compare(paths, name)
-    return Hold(name, comparison, list(comparison_lines(comparison)))
+    return HeldSkill(name, comparison, list(comparison_lines(comparison)))
 
 
-def approve(paths: Paths, shown: Hold) -> Report:
+def approve(paths: Paths, shown: HeldSkill) -> Report:
     """Approve the update that was shown. Meanwhile `diff` in another terminal may have shown a newer one."""
     remedy = "Press Enter on it to read it again."
     if compare(paths, shown.name, note=False) != shown.comparison:

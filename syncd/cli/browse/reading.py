@@ -39,7 +39,7 @@ def read_path(path: str, kind: Kind = SKILLS) -> Reading:
 def read_offer(paths: Paths, source: Source, offer: Offer, kind: Kind = SKILLS) -> Reading:
     """Read what a source offers, as it would be installed."""
     if isinstance(source, FolderSource) and not offer.files:
-        return read_path(join(source.folder, offer.path), kind)
+        return read_path(join(source.root, offer.path), kind)
     return Reading(_as_markdown(offered_files(paths, source, [offer], [kind.marker])[0], kind), offer.powers)
 
 
@@ -66,7 +66,7 @@ def _local(source: FolderSource, offer: Offer, name: str) -> bytes | None:
     file = offer.files.get(name)
     if file and file.blob in offer.rewritten:
         return offer.rewritten[file.blob]
-    return read_small(f"{join(source.folder, offer.path)}/{name}")
+    return read_small(f"{join(source.root, offer.path)}/{name}")
 
 
 def kind_name(kind: Kind, offer: Offer | None) -> str:
@@ -75,7 +75,7 @@ def kind_name(kind: Kind, offer: Offer | None) -> str:
 
 def tree_of(paths: Paths, source: Source, commit: str) -> Tree:
     if isinstance(source, FolderSource):
-        return LocalFolder(source.folder, paths.store)
+        return LocalFolder(source.root, paths.store)
     return Commit(Mirror(paths.cache, source.repository).path, commit, None)
 
 

@@ -7,7 +7,7 @@ from syncd.cli.changes import agent_name
 from syncd.cli.command import Call, command
 from syncd.cli.completion import skill_names
 from syncd.cli.output import Result, indented, styled
-from syncd.diagnostics.why import AgentAnswer, Contender, FoundSkill, explain
+from syncd.diagnostics.why import AgentAnswer, FoundSkill, ShownCandidate, explain
 from syncd.util.text import one_line
 
 _VERBS = {
@@ -29,8 +29,8 @@ def why(call: Call, skill: str) -> Result:
 
     def text() -> Iterator[str]:
         yield styled(one_line(f"Candidates for {found.name}"), bold=True)
-        for contender in found.candidates:
-            yield from _contender_lines(contender)
+        for shown in found.candidates:
+            yield from _candidate_lines(shown)
         yield from ("", styled("In this folder", bold=True))
         width = max((len(agent_name(answer.id)) + 2 for answer in found.agents), default=0)
         for answer in found.agents:
@@ -41,14 +41,14 @@ def why(call: Call, skill: str) -> Result:
     return Result(asdict(found), text, found.problems, is_answer=True)
 
 
-def _contender_lines(contender: Contender) -> Iterator[str]:
-    origin = f"{contender.scope} {contender.kind} {contender.name}"
-    if contender.source:
-        origin = f"source {contender.source} ({contender.scope})"
-    where = " in this project" if contender.source and contender.project else ""
-    yield from indented(1, f"{origin}{where}: {contender.reason}", f"{contender.state:10}")
-    if contender.folder:
-        yield from indented(6, contender.folder)
+def _candidate_lines(shown: ShownCandidate) -> Iterator[str]:
+    origin = f"{shown.scope} {shown.kind} {shown.name}"
+    if shown.source:
+        origin = f"source {shown.source} ({shown.scope})"
+    where = " in this project" if shown.source and shown.project else ""
+    yield from indented(1, f"{origin}{where}: {shown.reason}", f"{shown.state:10}")
+    if shown.folder:
+        yield from indented(6, shown.folder)
 
 
 def _answer_lines(answer: AgentAnswer, name: str, width: int) -> Iterator[str]:

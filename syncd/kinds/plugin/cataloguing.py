@@ -71,14 +71,14 @@ def of_commit(tree: LinkedCommit, source: GitSource, earlier: Catalog | None) ->
 
 
 def of_folder(source: FolderSource, store: str, earlier: Catalog | None) -> Catalog:
-    tree = LocalFolder(source.folder, store)
+    tree = LocalFolder(source.root, store)
 
     def read(path: str) -> bytes | None:
-        whole = f"{source.folder}/{path}"
+        whole = f"{source.root}/{path}"
         return read_bytes(whole, limits.SKILL_MD_BYTES) if os.path.isfile(whole) else None
 
-    origin = _Origin(read, partial(_as_links, source.folder, tree), lambda files: None)
-    return _catalog("", tree, origin, source.selection, os.path.basename(source.folder))
+    origin = _Origin(read, partial(_as_links, source.root, tree), lambda files: None)
+    return _catalog("", tree, origin, source.selection, os.path.basename(source.root))
 
 
 def _catalog(commit: str, tree: Tree, origin: _Origin, selection: Selection, repository: str) -> Catalog:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from syncd.content.files import PLUGIN_MANIFEST, RECEIPT, SKILL_MD, parents
 from syncd.content.naming import folded
-from syncd.kinds.plugin.model import HOOKS_JSON, MCP_JSON, WHOLE, Json, Plugin, Reader, load
+from syncd.kinds.plugin.model import HOOKS_JSON, MCP_JSON, WHOLE, Json, Plugin, ReadFile, load
 
 # What else Claude Code would load from a plugin's folder. Subagents and commands are delivered on their own.
 _OTHER_PARTS = ("bin", "monitors", "output-styles", "themes", "workflows", ".lsp.json", "settings.json")
@@ -56,7 +56,7 @@ def drop_in(plugin: Plugin, paths: Iterable[str], *, whole: bool = False) -> Plu
     return PluginFiles(written, copied, tuple(present))
 
 
-def has_other_parts(plugin: Plugin, paths: Iterable[str], read: Reader) -> bool:
+def has_other_parts(plugin: Plugin, paths: Iterable[str], read: ReadFile) -> bool:
     """Whether a plugin has something that only Claude Code loads, and only with all its parts."""
     return (
         any(path.partition("/")[0] in _OTHER_PARTS for path in paths)

@@ -9,7 +9,7 @@ from syncd.agents.detect import Agent
 from syncd.agents.table import CLAUDE
 from syncd.content.limits import InvalidSkillError
 from syncd.kinds.plugin import by_hand, extension, folder, model
-from syncd.kinds.plugin.model import Plugin, Reader
+from syncd.kinds.plugin.model import Plugin, ReadFile
 from syncd.kinds.protocol import Layout
 from syncd.util.problems import Problem
 from syncd.util.text import some
@@ -18,7 +18,7 @@ from syncd.util.text import some
 _WITHIN = "plugin"
 
 
-def lay_out(agent: Agent, path: str, read: Reader, skills: Mapping[str, str]) -> Layout:
+def lay_out(agent: Agent, path: str, read: ReadFile, skills: Mapping[str, str]) -> Layout:
     """The folder at `path`. `skills` are the names of those to link, by their folders in the plugin."""
     links = folder.links(skills)
     if agent.id == CLAUDE:

@@ -23,7 +23,7 @@ ROOT_VARIABLE = "CLAUDE_PLUGIN_ROOT"
 _NOT_EVENTS = ("$schema", "description", "modules")
 
 Json = dict[str, Any]
-Reader = Callable[[str], bytes | None]  # A file by its path within the plugin, if there is one.
+ReadFile = Callable[[str], bytes | None]  # A file by its path within the plugin, if there is one.
 
 
 class Hook(Struct, frozen=True):
@@ -48,7 +48,7 @@ class _Group(Struct):
     matcher: str | None = None
 
 
-def parse(read: Reader, entry: Mapping[str, Any] | None = None) -> Plugin:
+def parse(read: ReadFile, entry: Mapping[str, Any] | None = None) -> Plugin:
     """Read a plugin, with its `entry` in a marketplace laid over the manifest. Raises InvalidSkillError."""
     manifest = load(read, PLUGIN_MANIFEST) | dict(entry or {})
     name = "-".join(re.findall(r"[a-z0-9]+", str(manifest.get("name") or "").lower()))[:64]
@@ -100,7 +100,7 @@ def _lines(name: str, server: Json) -> set[str]:
     return mcp.in_mapping({name: server}) or {name}
 
 
-def _tables(read: Reader, manifest: Json, key: str, usual: str) -> Iterator[Json]:
+def _tables(read: ReadFile, manifest: Json, key: str, usual: str) -> Iterator[Json]:
     """The usual file's table, then each that the manifest holds or names."""
     listed = manifest.get(key) or []
     seen = set()
@@ -118,7 +118,7 @@ def _tables(read: Reader, manifest: Json, key: str, usual: str) -> Iterator[Json
         yield msgspec.convert(table.get(key, table), Json)
 
 
-def load(read: Reader, path: str) -> Json:
+def load(read: ReadFile, path: str) -> Json:
     data = read(path)
     try:
         return {} if data is None else msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf"), type=Json)

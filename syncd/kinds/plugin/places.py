@@ -1,6 +1,6 @@
 """Where each agent takes a plugin. Every command loads this much."""
 
-from syncd.agents.table import CLAUDE, Row
+from syncd.agents.table import CLAUDE, AgentRow
 
 # In a home, and in a project. The last two load nothing from there, but a server has to run from somewhere.
 _FOLDERS = {
@@ -12,5 +12,5 @@ _FOLDERS = {
 }
 
 
-def folders(row: Row) -> tuple[str, str]:
+def folders(row: AgentRow) -> tuple[str, str]:
     return _FOLDERS.get(row.id, ("", ""))

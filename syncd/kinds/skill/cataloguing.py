@@ -36,10 +36,8 @@ def of_commit(tree: LinkedCommit, source: GitSource, earlier: Catalog | None) ->
 
 
 def of_folder(source: FolderSource, store: str, earlier: Catalog | None) -> Catalog:
-    tree = LocalFolder(source.folder, store)
-    found = discover(
-        tree, source.selection, os.path.basename(source.folder), earlier.heads if earlier else {}
-    )
+    tree = LocalFolder(source.root, store)
+    found = discover(tree, source.selection, os.path.basename(source.root), earlier.heads if earlier else {})
     problems = found.problems
     if source.selection.rename:
         message = "A linked folder is never changed, so `rename` leaves its skills' `name` as it is."
@@ -52,9 +50,9 @@ def of_folder(source: FolderSource, store: str, earlier: Catalog | None) -> Cata
         from syncd.kinds.skill.needs.on_disk import with_local_lacks
 
         known = {offer.key: offer for offer in earlier.offers} if earlier else {}
-        offers = with_local_lacks(tree, source.folder, offers, known)
+        offers = with_local_lacks(tree, source.root, offers, known)
     catalog = Catalog("", offers, _passed_over(found, offers), problems, found.heads, skipped=found.skipped)
-    return with_parts(catalog, tree, source, os.path.basename(source.folder))
+    return with_parts(catalog, tree, source, os.path.basename(source.root))
 
 
 def outlines(found: Discovery, source: Source) -> list[Offer]:

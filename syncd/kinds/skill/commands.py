@@ -65,7 +65,7 @@ def _offer(
     subagents: Mapping[str, str],
 ) -> Offer:
     if isinstance(source, FolderSource):  # Its plugin's files are on this disk already.
-        data = data.replace(parts.PLUGIN_ROOT.encode(), os.fsencode(os.path.join(source.folder, part.home)))
+        data = data.replace(parts.PLUGIN_ROOT.encode(), os.fsencode(os.path.join(source.root, part.home)))
     adapted = as_skill(outline.name, data, human_only=True)
     rewrites = _rewrites(decode(adapted[SKILL_MD]), subagents)
     written = adapted | {SKILL_MD: rewrite(adapted[SKILL_MD], rewrites)}

@@ -32,20 +32,20 @@ class Sidecar(Struct, frozen=True):
     find: Callable[[bytes], set[str]]
 
 
-class Manifest(Struct, frozen=True):
+class PluginEntry(Struct, frozen=True):
     """An entry at the top of a skill that makes a plugin of it."""
 
     name: str
 
 
-TRIGGERS: dict[str, list[Field | Syntax | Sidecar | Manifest]] = {
+TRIGGERS: dict[str, list[Field | Syntax | Sidecar | PluginEntry]] = {
     "Claude Code": [
         Field("allowed-tools", PowerKind.TOOL),
         Field("hooks", PowerKind.HOOKS),
         Field("agent", PowerKind.SUBAGENT),
         Syntax("! commands", PowerKind.SHELL, syntax.claude_commands),
         Syntax("@ paths", PowerKind.REFERENCE, syntax.claude_references),
-        Manifest(".claude-plugin"),
+        PluginEntry(".claude-plugin"),
     ],
     "Codex": [Sidecar(OPENAI_YAML, PowerKind.MCP, mcp.in_openai_yaml)],
     "Gemini CLI": [],
@@ -67,4 +67,4 @@ _ALL = {trigger for triggers in TRIGGERS.values() for trigger in triggers}
 FIELDS = {trigger.name: trigger.kind for trigger in _ALL if isinstance(trigger, Field)}
 SYNTAXES = [trigger for trigger in _ALL if isinstance(trigger, Syntax)]
 SIDECARS = [trigger for trigger in _ALL if isinstance(trigger, Sidecar)]
-MANIFESTS = {trigger.name for trigger in _ALL if isinstance(trigger, Manifest)}
+MANIFESTS = {trigger.name for trigger in _ALL if isinstance(trigger, PluginEntry)}

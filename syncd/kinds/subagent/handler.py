@@ -33,7 +33,7 @@ def of_commit(tree: LinkedCommit, source: GitSource, earlier: Catalog | None) ->
 
 
 def of_folder(source: FolderSource, store: str, earlier: Catalog | None) -> Catalog:
-    return _catalog("", LocalFolder(source.folder, store), source, os.path.basename(source.folder))
+    return _catalog("", LocalFolder(source.root, store), source, os.path.basename(source.root))
 
 
 def _catalog(commit: str, tree: Tree, source: Source, repository_name: str) -> Catalog:
@@ -57,7 +57,7 @@ def _catalog(commit: str, tree: Tree, source: Source, repository_name: str) -> C
 
 def _offer(tree: Tree, source: Source, part: parts.PartFile, data: bytes) -> Offer:
     if isinstance(source, FolderSource):  # Its plugin's files are on this disk already.
-        data = data.replace(parts.PLUGIN_ROOT.encode(), os.fsencode(os.path.join(source.folder, part.home)))
+        data = data.replace(parts.PLUGIN_ROOT.encode(), os.fsencode(os.path.join(source.root, part.home)))
     subagent, marker = _parse(data, part.path), parts.as_file(data)
     files = {SUBAGENT_MD: marker} | parts.brought_files(tree, part, data)
     return Offer(

@@ -35,7 +35,7 @@ from syncd.store.trash import Entry, Trash
 from syncd.util.files import read_bytes, remove_tree, replace_file
 from syncd.util.problems import Problem, disk_problem
 
-_Step = TypeVar("_Step")
+_Adoption = TypeVar("_Adoption")
 
 
 def disown(folders: Iterable[str]) -> None:
@@ -87,7 +87,7 @@ class Transferrer:
         report.changes[:0] = changes_of(self.site, self._done)
         report.problems[:0] = self._report.problems
 
-    def _attempt(self, action: Callable[[_Step], None], step: _Step, name: str) -> None:
+    def _attempt(self, action: Callable[[_Adoption], None], step: _Adoption, name: str) -> None:
         try:
             action(step)
         except (RaceError, FileNotFoundError, FileExistsError):
@@ -172,14 +172,14 @@ class Transferrer:
 
     def _retire_command(self, step: Convert) -> None:
         """A command goes only once Claude Code can reach the skill."""
-        folder = next(agent.folder for agent in self.site.agents if agent.id == CLAUDE)
+        folder = next(agent.real_path for agent in self.site.agents if agent.id == CLAUDE)
         if os.path.isfile(f"{folder}/{step.name}/{SKILL_MD}") and read_bytes(step.path) == step.original:
             self._keep(step.path, step.path, step.name, "command", skill=step.name)
             with suppress(FileNotFoundError):  # From another disk it was copied.
                 os.unlink(step.path)
 
     def _take_over(self, step: TakeOver) -> None:
-        name, rewrite = step.receipt.name, step.rewrite
+        name, installer_change = step.receipt.name, step.installer_change
         path = f"{self._store.live}/{name}"
         if not is_own_skill(path):  # It failed to move.
             return
@@ -187,8 +187,8 @@ class Transferrer:
         self._taken_over[step.undo["skill"]] = copy
         skill_md = f"{path}/{SKILL_MD}"
         # A file that was edited meanwhile stays as it is, and so does one that a link leads to.
-        if rewrite and not os.path.islink(skill_md) and read_bytes(skill_md) == rewrite.old:
-            replace_file(skill_md, rewrite.new)
+        if installer_change and not os.path.islink(skill_md) and read_bytes(skill_md) == installer_change.old:
+            replace_file(skill_md, installer_change.new)
         self._give_receipt(step.receipt)
         self._done.append(step)
 

@@ -12,7 +12,7 @@ from syncd.store.layout import Store
 from syncd.store.loose import LooseFile, read_loose, with_receipt
 from syncd.store.staging import RaceError
 from syncd.store.swap import make_durable
-from syncd.store.trash import GENERATED_FILE, Reason
+from syncd.store.trash import GENERATED_FILE, TrashReason
 from syncd.util.files import entries, read_bytes, remove_tree, replace_file
 from syncd.util.problems import Problem, disk_problem
 
@@ -106,7 +106,7 @@ class FileApplier:
         if not step.parks:
             self._discard(parked, step, step.trash_reason if _is_unchanged(parked, step.old) else "replaced")
 
-    def _discard(self, parked: str, step: FileStep, reason: Reason | None) -> None:
+    def _discard(self, parked: str, step: FileStep, reason: TrashReason | None) -> None:
         if reason:
             name, origin = step.change.skill, f"{self._store.live}/{os.path.basename(parked)}"
             entry = self._site.trash.put(parked, origin, reason, undo={"role": GENERATED_FILE, "skill": name})

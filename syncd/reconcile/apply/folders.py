@@ -18,7 +18,7 @@ from syncd.store.folder import Folder, read_folder
 from syncd.store.layout import Store, as_spelled
 from syncd.store.scan import Scanner
 from syncd.store.staging import Build, RaceError, stage
-from syncd.store.trash import Reason
+from syncd.store.trash import TrashReason
 from syncd.store.writers import is_open_for_writing, working_directories
 from syncd.util.files import flush, is_within, remove_tree
 from syncd.util.problems import Problem, SyncdError, disk_problem
@@ -183,7 +183,7 @@ class Applier:
         place = os.path.dirname(os.path.normpath(os.path.join(store.live, os.readlink(parked))))
         return place in (self.site.store.live, self.site.store.limited)
 
-    def _discard(self, store: Store, parked: str, step: Step, trash_reason: Reason | None) -> None:
+    def _discard(self, store: Store, parked: str, step: Step, trash_reason: TrashReason | None) -> None:
         if trash_reason:
             name = os.path.basename(parked)
             entry = self.site.trash.put(parked, f"{store.live}/{name}", trash_reason)

@@ -109,13 +109,13 @@ def _prepare(plan: Plan, ledger: Ledger, steps: list[Step]) -> None:
 def _link_local_sources(site: Site, ledger: Ledger) -> None:
     """Link each local source into the work area. Those in the ledger stay, even if the config lost them."""
     store, wanted = site.store, site.config.folder_sources
-    found = {entry.name: os.readlink(entry) for entry in entries(store.folders) if entry.is_symlink()}
+    found = {entry.name: os.readlink(entry) for entry in entries(store.source_links) if entry.is_symlink()}
     for name, source in wanted.items():
-        if found.get(name) != source.folder:
-            os.makedirs(store.folders, exist_ok=True)
-            _point(store, f"{store.folders}/{name}", source.folder)
+        if found.get(name) != source.root:
+            os.makedirs(store.source_links, exist_ok=True)
+            _point(store, f"{store.source_links}/{name}", source.root)
     for name in found.keys() - wanted.keys() - ledger.sources.keys():
-        os.unlink(f"{store.folders}/{name}")
+        os.unlink(f"{store.source_links}/{name}")
 
 
 def _withdraw_from_bundles(site: Site, steps: list[Step]) -> None:
@@ -126,7 +126,7 @@ def _withdraw_from_bundles(site: Site, steps: list[Step]) -> None:
     arriving = {step.change.skill: step.change.source for step in steps if isinstance(step, Install | Move)}
     kinds = [kind for kind in BUNDLE_KINDS if arriving and os.path.isdir(site.work_for(kind))]
     for agent in (agent for kind in kinds for agent in site.for_kind(kind).agents):
-        for entry in entries(agent.folder) if os.access(agent.folder, os.R_OK) else ():
+        for entry in entries(agent.real_path) if os.access(agent.real_path, os.R_OK) else ():
             with suppress(DamagedReceiptError):
                 if not entry.is_symlink() and (receipt := read_receipt(entry.path)):
                     for path, name in receipt.links.items():

@@ -17,7 +17,7 @@ from syncd.kinds.skill.needs.rewriting import rewrites_for
 from syncd.kinds.skill.needs.subagents import NameFor
 from syncd.util.cache import digest
 
-Paths = dict[str, dict[Reference, str]]  # The new text of each reference, by place.
+NewTexts = dict[str, dict[Reference, str]]  # The new text of each reference, by place.
 
 
 def with_needs(
@@ -62,8 +62,8 @@ def _load(layout: RepositoryLayout, offer: Offer, verbatim: bool) -> Load:
     return Load(offer, closure)
 
 
-def _new_paths(load: Load) -> Paths:
-    paths: Paths = {}
+def _new_paths(load: Load) -> NewTexts:
+    paths: NewTexts = {}
     for route in load.closure.routes:
         if route.target not in load.closure.refused:
             paths.setdefault(route.place, {})[route.reference] = route.text
@@ -72,7 +72,7 @@ def _new_paths(load: Load) -> Paths:
     return paths
 
 
-def _uses_variable(paths: Paths) -> bool:
+def _uses_variable(paths: NewTexts) -> bool:
     return any(text.startswith(SKILL_FOLDER) for texts in paths.values() for text in texts.values())
 
 
@@ -90,7 +90,7 @@ def _read(tree: Commit, files: Iterable[File], offers: list[Offer]) -> dict[str,
 def _met(
     layout: RepositoryLayout,
     load: Load,
-    paths: Paths,
+    paths: NewTexts,
     texts: Mapping[str, bytes],
     absent: Mapping[str, Reason],
 ) -> Offer:
