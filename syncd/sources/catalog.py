@@ -139,7 +139,7 @@ def maker() -> str:
         (path, entry.stat().st_size, entry.stat().st_mtime_ns)
         for package in ("content", "git", "kinds", "sources")
         for path, entry in walk(f"{root}/{package}", lambda folder: not folder.endswith("__pycache__"))
-        if path.endswith(".py")
+        if path.endswith((".py", ".cjs"))
     ]
     return cache.digest(root, stamps)
 

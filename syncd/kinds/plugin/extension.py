@@ -1,5 +1,6 @@
 """The extension that registers a plugin's hooks and servers, and nothing else, in Gemini CLI or Qwen Code."""
 
+import os
 import re
 from collections.abc import Callable
 
@@ -8,6 +9,7 @@ from msgspec import Struct
 from syncd.kinds.plugin import gemini, hooks, qwen, servers
 from syncd.kinds.plugin.folder import PluginFiles, as_json
 from syncd.kinds.plugin.model import HOOKS_JSON, Hook, Json, Plugin, UntranslatableError
+from syncd.util.files import read_bytes
 
 
 class Dialect(Struct, frozen=True):
@@ -27,6 +29,7 @@ def render(plugin: Plugin, agent: str, root: str) -> PluginFiles:
     dialect = DIALECTS[agent]
     events: Json = {}
     served: Json = {}
+    files: dict[str, bytes] = {}
     left_out = []
     for hook in plugin.hooks:
         try:
@@ -36,7 +39,7 @@ def render(plugin: Plugin, agent: str, root: str) -> PluginFiles:
             continue
         events.setdefault(event, []).extend(entries)
         if hook.event in hooks.TOOL_EVENTS:
-            left_out.append(f"Claude Code's tool names, for a {hook.event} hook: it is told the agent's own")
+            files[hooks.RELAY] = read_bytes(f"{os.path.dirname(__file__)}/{hooks.RELAY}")
     for name, written in plugin.servers.items():
         try:
             served[servers.plain_name(name)] = _server(servers.resolve(name, written, root), dialect)
@@ -47,7 +50,7 @@ def render(plugin: Plugin, agent: str, root: str) -> PluginFiles:
         "version": str(plugin.manifest.get("version") or "0"),
         "mcpServers": served,
     }
-    files = {dialect.manifest: as_json(manifest), HOOKS_JSON: as_json({"hooks": events})}
+    files |= {dialect.manifest: as_json(manifest), HOOKS_JSON: as_json({"hooks": events})}
     return PluginFiles(files if events or served else {}, left_out=tuple(dict.fromkeys(left_out)))
 
 

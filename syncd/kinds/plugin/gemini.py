@@ -35,7 +35,7 @@ def translate(hook: Hook, root: str) -> tuple[str, list[Json]]:
         raise UntranslatableError("the agent has no such event")
     if hook.action.get("async"):
         raise UntranslatableError("the agent cannot run a hook in the background")
-    command = hooks.command_line(hook, root)
+    command = hooks.relayed(hook, root, "gemini-cli")
     if hook.event in _GIVES_CONTEXT:
         command = _AS_CONTEXT.format(command=shlex.quote(command))
     label = f"{hook.event}: {hook.action['command']}"

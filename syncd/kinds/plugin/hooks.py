@@ -1,5 +1,6 @@
 """What translating a hook takes in any agent: its command line, its tools and its timeout."""
 
+import os
 import re
 import shlex
 from collections.abc import Mapping
@@ -10,6 +11,7 @@ from syncd.kinds.plugin.servers import check_variables
 TOOL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure", "PermissionRequest")
 _ROOT = f"${{{ROOT_VARIABLE}}}"
 _CLAUDE_TIMEOUT = 600
+RELAY = "relay.cjs"  # It lies beside the plugin's root.
 
 
 def command_line(hook: Hook, root: str) -> str:
@@ -30,6 +32,14 @@ def command_line(hook: Hook, root: str) -> str:
     command = command.replace(_ROOT, f"${{{ROOT_VARIABLE}:?}}")
     command = re.sub(r"\$CLAUDE_PROJECT_DIR\b", "${CLAUDE_PROJECT_DIR}", command)
     return f"export {ROOT_VARIABLE}={shlex.quote(root)}; {command}"
+
+
+def relayed(hook: Hook, root: str, agent: str) -> str:
+    """As `command_line`, but a tool hook runs through the relay, which speaks to it as Claude Code would."""
+    command = command_line(hook, root)
+    if hook.event not in TOOL_EVENTS:
+        return command
+    return shlex.join(["node", f"{os.path.dirname(root)}/{RELAY}", agent, hook.event, command])
 
 
 def seconds(hook: Hook) -> float:

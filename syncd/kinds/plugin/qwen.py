@@ -18,7 +18,7 @@ def translate(hook: Hook, root: str) -> tuple[str, list[Json]]:
         raise UntranslatableError("the agent has no such event")
     action = {
         "type": "command",
-        "command": hooks.command_line(hook, root),
+        "command": hooks.relayed(hook, root, "qwen-code"),
         "shell": "bash",
         "timeout": min(hooks.seconds(hook), _LONGEST_TIMEOUT),
         "async": bool(hook.action.get("async")),
