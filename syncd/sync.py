@@ -45,6 +45,7 @@ class SyncOptions(Struct, frozen=True, kw_only=True):
     for_pass: PassOptions = NO_OPTIONS
     keep_lock: bool = False  # Never write a project's lock.
     update: frozenset[str] | None = None  # The project's sources to move to their newest commits.
+    receipts: Mapping[str, Receipt] = {}  # For a dry run: those that moving the lock would have written.
 
 
 def run_pass(where: Home | Project, options: SyncOptions) -> Report:
@@ -82,7 +83,10 @@ def sync_project(project: Project, options: SyncOptions) -> Report:
             from syncd.projects.locking import move_lock  # Late, as a sync of the home needs none of it.
 
             online = options.fetch == "all"
-            config, report = move_lock(project, options.update, online=online, dry_run=options.dry_run)
+            config, report, receipts = move_lock(
+                project, options.update, online=online, dry_run=options.dry_run
+            )
+            options = replace(options, receipts=receipts)
         report.add(_sync(project, config, options))
         _report_unlocked(project, config, report)
         paths, by_a_person = project.paths, not (options.dry_run or options.unattended)
@@ -131,7 +135,7 @@ def _dry_run(
 ) -> Report:
     """Plan for the fetched commits. It fetches a merge's lost base too, or it would foresee a conflict."""
     tips = replace(options.for_pass, commits={name: tip.commit for name, tip in fetched.items()})
-    site, options = where.site(config), replace(options, for_pass=tips)
+    site, options = replace(where.site(config), receipts=options.receipts), replace(options, for_pass=tips)
     report = pass_over(where, site, options)
     reachable = {name for name, result in fetched.items() if not result.problem}
     if lost := [base for base in report.lost_bases if base.source in reachable]:

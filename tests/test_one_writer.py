@@ -38,6 +38,19 @@ def test_only_apply_and_the_store_move_or_delete_files():
     assert not {name for name in movers if not name.startswith(("reconcile/apply/", "store/", *ELSEWHERE))}
 
 
+def test_only_apply_and_the_store_write_into_a_skill():
+    writers = modules_that_call(lambda name: name in ("replace_file", "shutil.copy2", "os.chmod"))
+    assert {name for name in writers if not name.startswith(("reconcile/apply/", "store/", *ELSEWHERE))} == {
+        "actions/adopt/installer.py",  # Another tool's lock file.
+        "actions/adopt/settled.py",  # What was declined.
+        "actions/configure.py",  # The config.
+        "cli/main.py",  # A crash report.
+        "projects/lockfile.py",
+        "reconcile/site.py",  # The work area's .gitignore.
+        "reconcile/transfers.py",  # What waits to be merged.
+    }
+
+
 def test_only_the_pass_and_the_ledgers_module_write_the_ledger():
     assert modules_that_call(lambda name: name == "write_ledger") == {
         "reconcile/apply/plans.py",

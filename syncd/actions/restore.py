@@ -16,8 +16,8 @@ from syncd.config.paths import Paths
 from syncd.kinds.known import PLUGINS, SKILLS, SUBAGENTS
 from syncd.projects.keeping import is_kept_copy, is_still_there
 from syncd.projects.project import current_project, project_at
-from syncd.reconcile.apply.relocation import former_work_areas
 from syncd.reconcile.plan import PassOptions, Plan, make_plan
+from syncd.reconcile.relocation import former_work_areas
 from syncd.reconcile.report import Report
 from syncd.reconcile.site import Site, home_site
 from syncd.reconcile.transfers import EditConfig, PutBack, Transfer

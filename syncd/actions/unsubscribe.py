@@ -9,7 +9,7 @@ from syncd.config.model import Config, GitSource, Source
 from syncd.config.paths import Paths
 from syncd.git.mirror import Mirror
 from syncd.projects.project import current_project
-from syncd.reconcile.apply.adopting import disown
+from syncd.reconcile.apply.adopting import set_receipts
 from syncd.reconcile.plan import make_plan
 from syncd.reconcile.report import Report
 from syncd.store.history import Change, forget_content
@@ -86,7 +86,7 @@ def _keep(editor: ConfigEditor, config: Config, sources: list[str]) -> list[Chan
         if candidate.is_live and candidate.folder and candidate.identity[0] in sources
     ]
     folders = [folder for folder in folders if not folder.link]
-    disown(folder.path for folder in folders)
+    set_receipts({folder.path: None for folder in folders})
     return [
         Change("keep", folder.name, folder.source, path=folder.path, project=site.project)
         for folder in folders

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from syncd.config.address import parse_address
 from syncd.config.model import Config, GitSource
-from syncd.content.files import RECEIPT
 from syncd.git.remote import Remote
 from syncd.projects.lockfile import (
     LOCK,
@@ -21,8 +20,9 @@ from syncd.projects.lockfile import (
     write_lock,
 )
 from syncd.projects.manifest import MANIFEST
-from syncd.projects.merging import settled_receipts, write_receipts
+from syncd.projects.merging import settled_receipts
 from syncd.projects.project import Project
+from syncd.reconcile.apply.adopting import set_receipts
 from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.plan import make_plan
 from syncd.reconcile.report import Report
@@ -37,17 +37,18 @@ from syncd.util.text import some
 
 def move_lock(
     project: Project, update: Collection[str] | None, *, online: bool, dry_run: bool
-) -> tuple[Config, Report]:
+) -> tuple[Config, Report, dict[str, Receipt]]:
     """Lock the sources that are new. Gives the project's config at the lock's commits.
 
-    With `update`, also move those sources to their newest commits, and settle what a merge left.
+    With `update`, also move those sources to their newest commits, and settle what a merge left. The
+    receipts that settle it come last, by folder.
     """
     config, report = project.load(), Report(dry_run=dry_run)
     sides = [read_lock(project.lock_path)] if update is None else read_sides(project.lock_path)
     receipts = settled_receipts(project.checkout) if config.commit and update is not None else {}
     lock, disputed = _agreed([still_valid(side, config) for side in sides])
     if config.is_blank:
-        return pinned(config, lock), report
+        return pinned(config, lock), report, receipts
     if online:
         moving = [
             source for name, source in config.sources.items() if name in (update or ()) or name not in lock
@@ -64,14 +65,14 @@ def move_lock(
         report.changes.append(Change("lock", "", path=project.lock_path, project=project.root))
     if not dry_run and (has_moved or receipts):
         with project.locked():
-            write_receipts(receipts)
+            set_receipts(receipts)
             if config.commit and has_moved:
-                write_receipts(_dated_receipts(project, _agreed(sides)[0], lock))
+                set_receipts(_dated_receipts(project, _agreed(sides)[0], lock))
             if config.commit:  # A clone has no other record that a dropped source's skills were syncd's.
                 note_sources(project.paths, project.work, _dropped(sides, lock))
             if has_moved:
                 write_lock(project.lock_path, lock)
-    return pinned(config, lock), report
+    return pinned(config, lock), report, receipts
 
 
 def check_lock(project: Project, *, online: bool) -> None:
@@ -130,7 +131,7 @@ def _require_on_ref(project: Project, source: GitSource, commit: str, timeout: f
 def _dated_receipts(
     project: Project, before: dict[str, Locked], after: dict[str, Locked]
 ) -> dict[str, Receipt]:
-    """By path, receipts that name the commit which the lock leaves, for a skill that has to stay behind.
+    """By folder, receipts that name the commit which the lock leaves, for a skill that has to stay behind.
 
     The pass takes the commit out of the others again.
     """
@@ -144,7 +145,7 @@ def _dated_receipts(
                 is_ours = not os.path.islink(path) and path not in each.untouchable
                 receipt = read_receipt(path) if is_ours else None
                 if receipt and not receipt.commit and receipt.source in left:
-                    dated[f"{path}/{RECEIPT}"] = replace(receipt, commit=left[receipt.source])
+                    dated[path] = replace(receipt, commit=left[receipt.source])
     return dated
 
 

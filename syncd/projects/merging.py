@@ -18,9 +18,9 @@ from syncd.content.files import RECEIPT, Files
 from syncd.git.checkout import Checkout, tracked_files
 from syncd.git.errors import GitError
 from syncd.projects.lockfile import LOCK, entries_of, has_markers, sides_of
-from syncd.store.receipt import Receipt, encode
+from syncd.store.receipt import Receipt
 from syncd.store.scan import read_file
-from syncd.util.files import read_bytes, replace_file
+from syncd.util.files import read_bytes
 from syncd.util.problems import UsageError
 from syncd.util.text import some
 
@@ -42,7 +42,7 @@ class _Side(Struct, frozen=True):
 
 
 def settled_receipts(checkout: Checkout) -> dict[str, Receipt]:
-    """By path, what should replace each receipt that holds conflict markers."""
+    """By folder, what should replace each receipt that holds conflict markers."""
     paths = {f"{checkout.root}/{path}": path for path in tracked_files(checkout.root, f":(glob)**/{RECEIPT}")}
     marked = [path for whole, path in paths.items() if checkout.holds(whole) and has_markers(_text(whole))]
     if not marked:
@@ -51,7 +51,7 @@ def settled_receipts(checkout: Checkout) -> dict[str, Receipt]:
 
     with open_repo(checkout.root) as repo:
         return {
-            f"{checkout.root}/{folder}/{RECEIPT}": _settled(checkout, repo, folder, sides)
+            f"{checkout.root}/{folder}": _settled(checkout, repo, folder, sides)
             for folder in map(os.path.dirname, marked)
             if (sides := _sides(checkout, repo, folder))
         }
@@ -71,11 +71,6 @@ def formerly_locked(checkout: Checkout, source: str) -> Iterator[str]:
         with suppress(UsageError):
             if entry := entries_of(parse_toml(text, LOCK), LOCK).get(source):
                 yield entry.commit
-
-
-def write_receipts(receipts: dict[str, Receipt]) -> None:
-    for path, receipt in receipts.items():
-        replace_file(path, encode(receipt), mode=0o666)
 
 
 def _settled(checkout: Checkout, repo: "Repo", folder: str, sides: list[_Side]) -> Receipt:

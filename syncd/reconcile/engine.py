@@ -6,13 +6,14 @@ from syncd.git.mirror import Mirror
 from syncd.reconcile import chronicle
 from syncd.reconcile.apply.adopting import Transferrer
 from syncd.reconcile.apply.plans import apply_plan
-from syncd.reconcile.apply.relocation import after_bringing_along, as_if_brought_along, bring_along
 from syncd.reconcile.observe import observe
 from syncd.reconcile.plan import NO_OPTIONS, PassOptions, Plan, make_plan, plan_from, scanner_for
 from syncd.reconcile.plan_store import as_applied
+from syncd.reconcile.relocation import after_bringing_along, former_stores, plan_relocation
 from syncd.reconcile.report import LostBase, Report
 from syncd.reconcile.site import Site
-from syncd.reconcile.transfers import MoveIn, changes_of, found_after, plan_published
+from syncd.reconcile.transfers import MoveIn, changes_of, found_after, notes_of, plan_published
+from syncd.store.layout import Store
 from syncd.store.scan import Scanner
 from syncd.store.version import committed_blobs
 from syncd.util.problems import Problem
@@ -22,13 +23,14 @@ _ROUNDS = 4  # A round that someone else's write got in the way of is done again
 
 def preview(site: Site, options: PassOptions = NO_OPTIONS) -> Report:
     """What `reconcile` would do."""
-    if not site.project:
-        site = replace(site, store=as_if_brought_along(site.paths, site.store))
+    transfers, problems = [*plan_relocation(site), *options.transfers], list[Problem]()
+    if formers := former_stores(site):  # What is to be brought along is read where it lies now.
+        site = replace(site, store=Store(site.store.live, site.store.work, site.kind))
+        site.store.left_behind = formers
     scanner = scanner_for(site)
     found = found_after(site, observe(site, scanner, options.commits), options.transfers)
     published = list(plan_published(site, found))
     plan = plan_from(site, found_after(site, found, published), options, scanner)
-    transfers, problems = list(options.transfers), list[Problem]()
     if site.config.adopt and options.adopt:
         steps, problems = options.adopt(replace(plan, store=as_applied(site, plan.store)))
         plan = plan_from(site, found_after(site, plan.found, steps), options, scanner)
@@ -42,7 +44,7 @@ def preview(site: Site, options: PassOptions = NO_OPTIONS) -> Report:
         if change.skill not in moved or change.action not in ("move", "return")
     ]
     changes = after_bringing_along(site.store, changes)
-    report = Report(changes, list(plan.notes()), dry_run=True)
+    report = Report(changes, [*notes_of(site, transfers), *plan.notes()], dry_run=True)
     return _conclude(report, plan, problems)
 
 
@@ -50,10 +52,8 @@ def reconcile(site: Site, options: PassOptions = NO_OPTIONS) -> Report:
     """Make the disk agree with the config and the mirrors. Call with the store's lock held."""
     scanner, report = scanner_for(site), Report()
     site.store.tidy()  # First, as what a crash left may be what fills the disk.
-    if not site.project:  # Only the home follows a store that was moved.
-        bring_along(site.paths, site.store, [agent.real_path for agent in site.agents])
     transferrer = Transferrer(site)
-    transferrer.apply(options.transfers)
+    transferrer.apply([*plan_relocation(site), *options.transfers])
     plans, problems = _run_rounds(transferrer, options, scanner, report), list[Problem]()
     if site.config.adopt and options.adopt:
         steps, problems = options.adopt(make_plan(plans[-1].site, options, scanner))

@@ -19,7 +19,7 @@ from syncd.reconcile.site import Site, check_config_is_followed
 from syncd.sources.catalog import catalog_of
 from syncd.sources.fetch import source_problem
 from syncd.store.consent import Consent
-from syncd.store.folder import Folder, read_folder
+from syncd.store.folder import Folder, folder_by, read_folder
 from syncd.store.layout import Store
 from syncd.store.ledger import Ledger, SourceRecord, read_ledger
 from syncd.store.scan import Scanner
@@ -93,7 +93,7 @@ def observe(site: Site, scanner: Scanner, commits: Mapping[str, str]) -> Found:
             problems.append(source_problem(source, error.problem))
 
     paths = [path for path in store.live_paths() if path not in site.untouchable] + store.parked_paths()
-    folders = _tracked(site, store.live) + [read_folder(path, scanner, kind=site.kind) for path in paths]
+    folders = _tracked(site, store.live) + [_read(site, path, scanner) for path in paths]
     folders = [moves.with_owner(folder, ledger, site.config) for folder in folders]
     if site.config.commit:
         folders = list(map(_as_reviewed, folders))
@@ -133,6 +133,12 @@ def observe(site: Site, scanner: Scanner, commits: Mapping[str, str]) -> Found:
     agents = [] if site.project else site.agents  # What a project holds is the same for everyone.
     provided = managers.provided(agents, site.config.sources, catalogs, os.path.dirname(site.paths.cache))
     return replace(found, elsewhere=elsewhere_if_new(site, ledger), grouped=grouped, provided=provided)
+
+
+def _read(site: Site, path: str, scanner: Scanner, *, copy: bool = False) -> Folder:
+    if receipt := site.receipts.get(path):
+        return folder_by(receipt, path, scanner, site.kind)
+    return read_folder(path, scanner, copy=copy, kind=site.kind)
 
 
 def _grouped(site: Site, folders: list[Folder], catalogs: dict[str, Catalog]) -> list[Folder]:
@@ -250,13 +256,13 @@ def _read_agent_folder(
         ):
             links[entry.name] = target
         elif entry.name[0] != ".":
-            folder = read_folder(entry.path, scanner, copy=True, kind=site.kind)
+            folder = _read(site, entry.path, scanner, copy=True)
             if folder.receipt and entry.name in served:
                 copies.append(folder)
             else:
                 is_another_kinds = folder.receipt and site.kind.marker not in folder.files
                 others[entry.name] = replace(folder, is_skill=False) if is_another_kinds else folder
-    copies += [read_folder(parked, scanner, copy=True, kind=site.kind) for parked in store.parked_paths()]
+    copies += [_read(site, parked, scanner, copy=True) for parked in store.parked_paths()]
     copies = [moves.with_new_path(moves.with_owner(copy, ledger, site.config), ledger) for copy in copies]
     return AgentFolder(path, agents, store, links, copies, others)
 

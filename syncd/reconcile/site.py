@@ -1,7 +1,7 @@
 """What a pass works on: the home's store or a project's, with its config and agents."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -16,6 +16,7 @@ from syncd.git.checkout import is_among_files
 from syncd.kinds.protocol import Kind
 from syncd.store.layout import Store
 from syncd.store.ledger import KINDS_FOLDER, Ledger, read_ledger
+from syncd.store.receipt import Receipt
 from syncd.store.trash import Trash
 from syncd.util.files import is_within, locked, replace_file
 from syncd.util.problems import UsageError
@@ -32,6 +33,7 @@ class Site(Struct, frozen=True):
     known_as: frozenset[str] = frozenset()  # Names that a project shares with its worktrees and clones.
     stranded: frozenset[str] | None = None  # For a part: the sources that the skills' ledger calls so.
     skills: "Site | None" = None  # For a part: the site of the skills.
+    receipts: Mapping[str, Receipt] = {}  # For a dry run: by folder, in place of those on the disk.
 
     @property
     def kind(self) -> Kind:

@@ -23,6 +23,7 @@ from syncd.store.scan import Contents, Scanner
 from syncd.store.trash import Entry, Trash
 from syncd.util.cache import digest
 from syncd.util.files import entries, read_bytes, replace_file
+from syncd.util.problems import Problem
 
 
 class Unmanaged(Struct, frozen=True):
@@ -104,7 +105,19 @@ class EditConfig(Struct, frozen=True):
     run: Callable[[Site, Report], Site]
 
 
-Transfer = MoveIn | Convert | TakeOver | FollowPublished | PutBack | EditConfig
+class Relocate(Struct, frozen=True):
+    """Move an entry of a former work area into the present one, whole and never over anything."""
+
+    store: Store  # The site's, or that of an agent's folder.
+    path: str
+    to: str
+
+    @property
+    def is_possible(self) -> bool:
+        return os.path.lexists(self.path) and not os.path.lexists(self.to)
+
+
+Transfer = Relocate | MoveIn | Convert | TakeOver | FollowPublished | PutBack | EditConfig
 
 
 def changes_of(site: Site, steps: Iterable[Transfer]) -> list[Change]:
@@ -122,6 +135,14 @@ def changes_of(site: Site, steps: Iterable[Transfer]) -> list[Change]:
             case PutBack(change=change) if change:
                 changes[change.skill] = change
     return list(changes.values())
+
+
+def notes_of(site: Site, steps: Iterable[Transfer]) -> list[Problem]:
+    """What to report of the steps that change no skill."""
+    if not any(isinstance(step, Relocate) for step in steps):
+        return []
+    message = f"The store has moved, so syncd's trash and parked skills follow it to {site.paths.work}."
+    return [Problem("relocated", message, "", "note")]
 
 
 def found_after(site: Site, found: Found, steps: Iterable[Transfer]) -> Found:

@@ -39,7 +39,7 @@ Code = Literal[
     "git-ignored", "not-allowed", "not-committed", "off-ref", "unsigned",
     "refers-to", "lacks", "missing-file",
     "not-pushed", "only-here", "conflict-markers", "invisible",
-    "passed-over", "plugin-elsewhere", "misspelled-marker",
+    "passed-over", "plugin-elsewhere", "misspelled-marker", "relocated",
 ]  # fmt: skip
 
 

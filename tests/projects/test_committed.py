@@ -208,7 +208,10 @@ def test_two_branches_that_both_move_the_lock_merge(home, team, app, how):
     assert "sync --update" in home.run("sync", cwd=app.path, status=1).stderr
     home.add_agents(".adal")
     assert "pending" not in codes(home.json("status", cwd=app.path, status=None))
-    home.run("sync", "--update", "team", cwd=app.path)
+    foreseen = home.json("sync", "--update", "team", "--dry-run", cwd=app.path)
+    done = home.json("sync", "--update", "team", cwd=app.path)
+    assert foreseen["changes"] == done["changes"]
+    assert codes(foreseen) == ["config"]  # The lock still has its markers.
     app.git("add", "--all")
     assert app.git("write-tree") == app.git("rev-parse", "main^{tree}")
     home.run("sync", "--locked", cwd=app.path)

@@ -38,7 +38,10 @@ def test_the_work_area_follows_a_moved_store(home, repo, make_repo):
         home.store.resolve().rename(home.path / place / "skills")
         home.store.unlink(missing_ok=True)
         home.store.symlink_to(home.path / place / "skills")
-        home.run("sync")
+        foreseen, done = home.json("sync", "--dry-run"), home.json("sync")
+        assert (foreseen["changes"], foreseen["problems"]) == (done["changes"], done["problems"])
+        assert "relocated" in [problem["code"] for problem in done["problems"]]
+        assert "relocated" not in [problem["code"] for problem in home.json("sync")["problems"]]
         assert [entry["name"] for entry in home.json("restore")["trash"]] == ["y"]
     home.run("enable", "x")
     home.run("restore", "y")

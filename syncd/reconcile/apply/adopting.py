@@ -1,7 +1,7 @@
 """Carrying out transfers, so that no agent ever misses a skill and `restore` can undo each adoption."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import TypeVar
 
@@ -18,12 +18,14 @@ from syncd.reconcile.transfers import (
     FollowPublished,
     MoveIn,
     PutBack,
+    Relocate,
     TakeOver,
     Transfer,
     Unmanaged,
     changes_of,
     is_converted,
     is_placeholder,
+    notes_of,
 )
 from syncd.store import swap
 from syncd.store.folder import is_own_skill, read_folder
@@ -38,10 +40,16 @@ from syncd.util.problems import Problem, disk_problem
 _Adoption = TypeVar("_Adoption")
 
 
-def disown(folders: Iterable[str]) -> None:
-    """Make installed skills the person's own, just as they are. Call with the store's lock held."""
-    for folder in folders:
-        os.unlink(f"{folder}/{RECEIPT}")
+def set_receipts(receipts: Mapping[str, Receipt | None]) -> None:
+    """Replace the receipts of these folders. None makes one the person's own. Hold the store's lock.
+
+    This is for a command whose config or lock may change only once the receipts have.
+    """
+    for folder, receipt in receipts.items():
+        if receipt:
+            replace_file(f"{folder}/{RECEIPT}", encode(receipt), mode=0o666)
+        else:
+            os.unlink(f"{folder}/{RECEIPT}")
 
 
 class Transferrer:
@@ -61,6 +69,9 @@ class Transferrer:
             match step:
                 case EditConfig():
                     self.site = step.run(self.site, self._report)
+                case Relocate() if step.is_possible:
+                    _relocate(step)
+                    self._done.append(step)
                 case PutBack():
                     put_back(self._store, step)
                     self._done.append(step)
@@ -85,7 +96,7 @@ class Transferrer:
                 self._trash.renew(self._taken_over[problem.skill])
                 report.problems.remove(problem)
         report.changes[:0] = changes_of(self.site, self._done)
-        report.problems[:0] = self._report.problems
+        report.problems[:0] = self._report.problems + notes_of(self.site, self._done)
 
     def _attempt(self, action: Callable[[_Adoption], None], step: _Adoption, name: str) -> None:
         try:
@@ -212,6 +223,15 @@ class Transferrer:
         replace_file(staged, encode(receipt), mode=0o666)
         folder = folder or f"{self._store.live}/{receipt.name}"
         os.rename(staged, f"{folder}/{RECEIPT}")
+
+
+def _relocate(step: Relocate) -> None:
+    os.makedirs(os.path.dirname(step.to), exist_ok=True)
+    if swap.same_mount(os.path.dirname(step.path), os.path.dirname(step.to)):
+        step.store.move(step.path, step.to)
+    else:
+        os.rename(step.store.staged_copy(step.path), step.to)
+        remove_tree(step.path)
 
 
 def _trade_places(unmanaged: Unmanaged, to: str) -> None:
