@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import cycle
 from types import FrameType
 from typing import Any, TypeVar
@@ -71,14 +71,14 @@ def examples_text(*examples: str) -> str | None:
 def command(
     name: str, *examples: str, busy: bool = False
 ) -> Callable[[Callable[..., Result]], click.Command]:
-    """Make a command of a function that takes a `Call` and its own parameters. `busy` ones show progress."""
+    """Make a command of a function that takes a `Call` and its own parameters. `busy` ones fetch."""
 
     def decorate(function: Callable[..., Result]) -> click.Command:
         @functools.wraps(function)
         def callback(**parameters: Any) -> int:
             call = current_call()
             try:
-                with interruptible(), progress(busy and not call.quiet):
+                with interruptible(), _busy(call) if busy else nullcontext():
                     result = function(call, **parameters)
             except (SyncdError, OSError) as error:
                 show_failure(_in_context(call.paths, [problem_of(error, "finish")]), call.as_json)
@@ -90,6 +90,15 @@ def command(
         return common_options(click.command(name, epilog=examples_text(*examples))(callback))
 
     return decorate
+
+
+@contextmanager
+def _busy(call: Call) -> Iterator[None]:
+    """Show progress, and let the pass install files that the fetch has just read."""
+    from syncd.git.blobs import remembering
+
+    with progress(not call.quiet), remembering():
+        yield
 
 
 def _in_context(paths: Paths, problems: list[Problem]) -> list[Problem]:

@@ -10,12 +10,12 @@ import os
 import sys
 import threading
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
 from typing import IO
 
 from syncd.content.files import streamed_blob_id
-from syncd.content.limits import MERGE_BYTES
+from syncd.content.limits import MB, MERGE_BYTES
 from syncd.git import runner
 from syncd.git.errors import DamagedMirrorError, GitError
 from syncd.util import cache
@@ -23,35 +23,79 @@ from syncd.util.files import read_bytes
 
 SHA256_DIGITS = 64
 _CHUNK = 1 << 20
+_FIT_IN_A_PIPE = 50  # Blobs in a request that can be written before anybody reads the answer.
+_REMEMBERED_FILE, _REMEMBERED_IN_ALL = 200_000, 16 * MB  # Bytes.
 
 
-class Reader:
-    """Answers many small requests with one git, as starting git costs more than a few files do."""
+class _Memory:
+    """Small files that have been read, since naming, examining and installing a skill read the same ones."""
 
-    MOST_BLOBS = 50  # The request must fit in a pipe, as nobody reads the answer until it is written.
+    def __init__(self) -> None:
+        self.files: dict[str, bytes] = {}
+        self.room = 0
+        self.users = 0
+        self.lock = threading.Lock()
 
-    def __init__(self, git_dir: str) -> None:
+
+_memory = _Memory()
+
+
+@contextmanager
+def remembering() -> Iterator[None]:
+    """Within this, on any thread, small files that a `Reader` remembers need no git."""
+    with _memory.lock:
+        if not _memory.users:
+            _memory.room = _REMEMBERED_IN_ALL
+        _memory.users += 1
+    try:
+        yield
+    finally:
+        with _memory.lock:
+            _memory.users -= 1
+            if not _memory.users:
+                _memory.files, _memory.room = {}, 0
+
+
+class Reader(ExitStack):
+    """Answers one request after another with the same git, as starting it costs more than many files do."""
+
+    def __init__(self, git_dir: str, *, remembers: bool = False) -> None:
+        super().__init__()
+        self._remembers = remembers
         self._git_dir = git_dir
-        self._stack = ExitStack()
-        self._process: runner.Process | None = None
+        self._idle: list[runner.Process] = []
 
-    def read(self, blobs: Sequence[str]) -> list[bytes]:
-        """Read blobs by git's own ids. Raises if one is absent."""
-        if self._process is None:
-            self._process = self._stack.enter_context(runner.started(self._git_dir, "cat-file", "--batch"))
-        assert self._process.stdin
-        try:
-            with suppress(BrokenPipeError):  # The answer then says why.
-                self._process.stdin.write(runner.lines(blobs))
-                self._process.stdin.flush()
-            return [b"".join(required(chunks)) for chunks in _answers(self._process, blobs)]
-        except BaseException:
-            self.close()  # Half an answer may be left.
-            raise
+    def stream(self, blobs: Sequence[str]) -> Iterator[Iterator[bytes] | None]:
+        """Each blob's chunks, in order; None for one that is absent."""
+        known = _memory.files
+        at_hand = {blob for blob in blobs if blob in known}
+        answers = self.from_git([blob for blob in blobs if blob not in at_hand])
+        for blob in blobs:
+            yield iter([known[blob]]) if blob in at_hand else next(answers)
+        next(answers, None)  # Frees git for the next request.
 
-    def close(self) -> None:
-        self._process = None
-        self._stack.close()
+    def from_git(self, blobs: Sequence[str]) -> Iterator[Iterator[bytes] | None]:
+        """As `stream`, but with nothing taken from memory."""
+        if not blobs:
+            return
+        git_ids = {name: blob for blob, name in sha1_names(self._git_dir).items()}
+        yield from self.by_git_ids([git_ids.get(blob, blob) for blob in blobs])
+
+    def by_git_ids(self, blobs: Sequence[str]) -> Iterator[Iterator[bytes] | None]:
+        process = self._idle.pop() if self._idle else self._start()
+        if len(blobs) <= _FIT_IN_A_PIPE:
+            _ask(process, blobs)
+        else:
+            threading.Thread(target=_ask, args=(process, blobs), daemon=True).start()
+        yield from _answers(process, blobs, _REMEMBERED_FILE if self._remembers else 0)
+        self._idle.append(process)  # Never one whose answer was left half read.
+
+    def _start(self) -> runner.Process:
+        process = self.enter_context(runner.started(self._git_dir, "cat-file", "--batch"))
+        if sys.platform == "linux" and process.stdout:
+            with suppress(OSError):  # So that git unpacks the next files while we work on these.
+                fcntl.fcntl(process.stdout, fcntl.F_SETPIPE_SZ, _CHUNK)
+        return process
 
 
 def is_sha256(git_dir: str) -> bool:
@@ -69,8 +113,9 @@ def sha1_names(git_dir: str) -> dict[str, str]:
     known = cache.load(path, dict[str, str]) or {}
     names = {blob: known[blob] for blob in sizes if blob in known}
     new = [blob for blob in sizes if blob not in known]
-    for blob, chunks in zip(new, _stream(git_dir, new), strict=True):
-        names[blob] = streamed_blob_id(sizes[blob], required(chunks))
+    with Reader(git_dir) as reader:
+        for blob, chunks in zip(new, reader.by_git_ids(new), strict=False):
+            names[blob] = streamed_blob_id(sizes[blob], required(chunks))
     if names != known:
         cache.save(path, names)
     return names
@@ -86,15 +131,15 @@ def git_ids_of(git_dir: str, blobs: Collection[str]) -> list[str]:
 
 def stream(git_dir: str, blobs: Sequence[str]) -> Iterator[Iterator[bytes] | None]:
     """Each blob's chunks, in order; None for one that is absent."""
-    if blobs:
-        git_ids = {name: blob for blob, name in sha1_names(git_dir).items()}
-        yield from _stream(git_dir, [git_ids.get(blob, blob) for blob in blobs])
+    with Reader(git_dir) as reader:
+        yield from reader.stream(blobs)
 
 
 def verify(git_dir: str) -> None:
     """Read every blob. Raises GitError if one is not what its id says."""
-    for chunks in _stream(git_dir, list(sizes_of(git_dir))):
-        required(chunks)
+    with Reader(git_dir) as reader:
+        for chunks in reader.by_git_ids(list(sizes_of(git_dir))):
+            required(chunks)
 
 
 def read(git_dir: str, blobs: Sequence[str]) -> dict[str, bytes]:
@@ -109,7 +154,8 @@ def read(git_dir: str, blobs: Sequence[str]) -> dict[str, bytes]:
 def are_sound(git_dir: str, needed: Sequence[str], optional: Sequence[str]) -> bool:
     """Whether the mirror has every needed blob, and those that it has of either kind are undamaged."""
     try:
-        present = [chunks is not None for chunks in stream(git_dir, [*needed, *optional])]
+        with Reader(git_dir) as reader:
+            present = [chunks is not None for chunks in reader.from_git([*needed, *optional])]
     except GitError:
         return False
     return all(present[: len(needed)])
@@ -129,21 +175,9 @@ def sizes_of(git_dir: str, blobs: Collection[str] | None = None) -> dict[str, in
     return {row[0]: int(row[2]) for row in rows if row[1] == "blob"}
 
 
-def _stream(git_dir: str, blobs: Sequence[str]) -> Iterator[Iterator[bytes] | None]:
-    if not blobs:
-        return
-    with runner.started(git_dir, "cat-file", "--batch", "--buffer") as process:
-        assert process.stdin and process.stdout
-        if sys.platform == "linux":
-            with suppress(OSError):  # So that git unpacks the next files while we write these.
-                fcntl.fcntl(process.stdout, fcntl.F_SETPIPE_SZ, _CHUNK)
-        asker = threading.Thread(target=_ask, args=(process.stdin, blobs), daemon=True)
-        asker.start()
-        yield from _answers(process, blobs)
-        asker.join()
-
-
-def _answers(process: runner.Process, blobs: Sequence[str]) -> Iterator[Iterator[bytes] | None]:
+def _answers(
+    process: runner.Process, blobs: Sequence[str], remembered_below: int
+) -> Iterator[Iterator[bytes] | None]:
     assert process.stdout
     for blob in blobs:
         header = process.stdout.readline().split()
@@ -152,10 +186,22 @@ def _answers(process: runner.Process, blobs: Sequence[str]) -> Iterator[Iterator
             continue
         if len(header) != 3:
             raise _why_it_ended(process)
-        chunks = _chunks(process.stdout, blob, int(header[2]))
+        size = int(header[2])
+        chunks = _chunks(process.stdout, blob, size)
+        if size < min(remembered_below, _memory.room):
+            data = b"".join(chunks)
+            _remember(blob, data)
+            chunks = iter([data])
         yield chunks
         for _ in chunks:  # Whatever the caller left unread.
             pass
+
+
+def _remember(blob: str, data: bytes) -> None:
+    with _memory.lock:
+        if _memory.users and blob not in _memory.files:
+            _memory.files[blob] = data
+            _memory.room -= len(data)
 
 
 def _why_it_ended(process: runner.Process) -> GitError:
@@ -166,9 +212,11 @@ def _why_it_ended(process: runner.Process) -> GitError:
     return GitError(said.decode(errors="replace")) if said else DamagedMirrorError()
 
 
-def _ask(pipe: IO[bytes], blobs: Sequence[str]) -> None:
-    with suppress(OSError, ValueError), pipe:
-        pipe.write(runner.lines(blobs))
+def _ask(process: runner.Process, blobs: Sequence[str]) -> None:
+    assert process.stdin
+    with suppress(OSError, ValueError):  # The answer then says why.
+        process.stdin.write(runner.lines(blobs))
+        process.stdin.flush()
 
 
 def _chunks(pipe: IO[bytes], blob: str, size: int) -> Iterator[bytes]:

@@ -33,7 +33,6 @@ from syncd.util.files import is_within, read_bytes
 _MOST_HOPS = 40
 _DEEPEST = 100  # Folders within folders. `os.walk` recurses.
 _LONGEST_LINK = 4096
-_KEPT_FILE, _KEPT_IN_ALL = 200_000, 16 * limits.MB  # Bytes. Naming, examining and needs read the same files.
 _LISTED_AT_ONCE = 2 * limits.MB  # About 20,000 files.
 
 
@@ -106,8 +105,6 @@ class Commit(Tree):
         self._fetch = fetch
         self._bytes_listed = 0
         self._reader: blobs.Reader | None = None
-        self._kept: dict[str, bytes] = {}  # Small files that have been read, by blob.
-        self._room = _KEPT_IN_ALL
         self.sizes: dict[str, int] = {}  # Of the listed blobs that the mirror has.
         try:
             self._add(self._list("", deep=True, max_bytes=_LISTED_AT_ONCE))
@@ -179,33 +176,17 @@ class Commit(Tree):
 
     @contextmanager
     def kept_open(self) -> Iterator[None]:
-        """Have one git answer all the small reads within."""
-        reader = blobs.Reader(self.git_dir)
-        self._reader = None if blobs.is_sha256(self.git_dir) else reader
-        try:
-            yield
-        finally:
-            self._reader = None
-            reader.close()
+        """Have one git answer all the reads within, and each small file read once."""
+        with blobs.remembering(), blobs.Reader(self.git_dir, remembers=True) as self._reader:
+            try:
+                yield
+            finally:
+                self._reader = None
 
     def stream(self, wanted: list[str]) -> Iterator[tuple[str, Iterator[bytes]]]:
         """Give each blob with its chunks, in order."""
-        at_hand = self._kept.keys() & wanted
-        answers = self._from_git([blob for blob in wanted if blob not in at_hand])
-        for blob in wanted:
-            chunks = iter([self._kept[blob]]) if blob in at_hand else next(answers)
-            if blob not in self._kept and self.sizes.get(blob, limits.MB) <= min(_KEPT_FILE, self._room):
-                self._kept[blob] = data = b"".join(chunks)
-                self._room -= len(data)
-                chunks = iter([data])
-            yield blob, chunks
-        next(answers, None)  # Lets git end.
-
-    def _from_git(self, wanted: list[str]) -> Iterator[Iterator[bytes]]:
-        size = sum(self.sizes.get(blob, limits.MB) for blob in wanted)
-        if self._reader and 0 < len(wanted) <= self._reader.MOST_BLOBS and size < limits.MB:
-            return (iter([data]) for data in self._reader.read(wanted))
-        return map(blobs.required, blobs.stream(self.git_dir, wanted))
+        answers = self._reader.stream(wanted) if self._reader else blobs.stream(self.git_dir, wanted)
+        return zip(wanted, map(blobs.required, answers), strict=True)
 
     def read(self, paths: Collection[str]) -> Iterator[tuple[str, bytes | None]]:
         real = {path: self.files.get(self.follow(path) or "") for path in paths}

@@ -127,7 +127,7 @@ class Store:
         else:
             if (twin := as_spelled(to)) in holders:
                 parked[twin] = self.park(twin)
-            if not self.is_an_agents:
+            if not (self.is_an_agents or os.path.isdir(os.path.dirname(to))):
                 os.makedirs(os.path.dirname(to), exist_ok=True)
             try:
                 if os.path.lexists(to):

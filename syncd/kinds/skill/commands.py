@@ -10,6 +10,7 @@ from syncd.config.model import FolderSource, Source
 from syncd.content import frontmatter
 from syncd.content.files import OPENAI_YAML, SKILL_MD, File
 from syncd.content.limits import InvalidSkillError
+from syncd.content.naming import stem
 from syncd.content.needs import SKILL_FOLDER, Mentions, Needs, Rewrite
 from syncd.content.offers import Offer
 from syncd.content.power import HUMAN_ONLY_AGENTS
@@ -48,7 +49,7 @@ def offers(
         try:
             data = parts.checked(texts[part.path])
             named = named_subagents(
-                data, {path: name for path, name in own.items() if homes[path] == part.home}
+                data, {path: {name, stem(path)} for path, name in own.items() if homes[path] == part.home}
             )
             outline = replace(outline, mentions=Mentions(subagents=tuple(sorted(named))))
             yield _offer(tree, source, part, outline, data, installed)

@@ -22,6 +22,7 @@ from syncd.content.files import (
 )
 from syncd.content.frontmatter import Document
 from syncd.content.limits import MB, InvalidSkillError
+from syncd.content.naming import stem
 from syncd.content.needs import Lack, Needs, Reason, Reference
 from syncd.content.offers import Offer
 from syncd.content.power import Power
@@ -90,6 +91,7 @@ def examine(
             offers.append(_invalid(offer, str(error)))
             for _ in contents:
                 pass
+    next(stream, None)  # Frees git for the next request.
     return with_ignores(tree, offers)
 
 
@@ -167,7 +169,7 @@ def _with_content(
     prompts: set[Power] = set()
     references: dict[str, tuple[Reference, ...]] = {}
     invisible, pointers = {}, []
-    on_hand, needed = {path: subagent_names[path] for path in around.subagents}, set[str]()
+    on_hand, needed = {path: {subagent_names[path], stem(path)} for path in around.subagents}, set[str]()
     for path, chunks in contents:
         is_prompt = powers.is_prompt(path, plugin=plugin)
         if tree.sizes[offer.files[path].blob] > limits.SKILL_MD_BYTES:
@@ -181,9 +183,7 @@ def _with_content(
             needed.update(named)
             # Claude Code loads a skill that is a plugin as one, and so keeps the prefix.
             references[path] = leaving(path, data) + qualified_subagents(data, {} if plugin else named)
-            references[path] += (
-                not_its_own(path, data, around.support_folders, offer.files) if is_markdown(path) else ()
-            )
+            references[path] += not_its_own(path, data, around.support_folders, offer.files)
         if data.startswith(LFS_POINTER):
             pointers.append(path)
         if is_markdown(path):

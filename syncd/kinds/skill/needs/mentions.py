@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
 
-from syncd.content.naming import stem
 from syncd.content.needs import Mentions, Reference
 from syncd.content.rewriting import decode
 from syncd.kinds.skill.needs.references import qualified_names
@@ -23,18 +22,18 @@ def mentions(skill_md: bytes, subagents: Iterable[str]) -> Mentions:
     )
 
 
-def named_subagents(data: bytes, subagents: Mapping[str, str]) -> dict[str, str]:
-    """Those of a plugin's subagents that a text names. `subagents` has what each calls itself, by file."""
+def named_subagents(data: bytes, subagents: Mapping[str, set[str]]) -> dict[str, set[str]]:
+    """Those of a plugin's subagents that a text names. `subagents` has the names of each, by file."""
     return {
-        path: name
-        for path, name in subagents.items()
-        if _names_subagent(data, name) or (name != stem(path) and _names_subagent(data, stem(path)))
+        path: names for path, names in subagents.items() if any(_names_subagent(data, name) for name in names)
     }
 
 
-def qualified_subagents(data: bytes, subagents: Mapping[str, str]) -> tuple[Reference, ...]:
+def qualified_subagents(data: bytes, subagents: Mapping[str, set[str]]) -> tuple[Reference, ...]:
     """Where a text puts a prefix before one of these subagents."""
-    names = {*subagents.values(), *map(stem, subagents)}
+    names = {
+        name for its in subagents.values() for name in its if f":{name}".encode(errors="replace") in data
+    }
     found = {reference for _, reference in qualified_names(decode(data))} if names else set()
     return tuple(sorted(reference for reference in found if reference.text.partition(":")[2] in names))
 

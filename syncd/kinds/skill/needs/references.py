@@ -115,7 +115,9 @@ def not_its_own(
     path: str, data: bytes, folders: Sequence[str], own: Collection[str]
 ) -> tuple[Reference, ...]:
     """The bare paths in one of a skill's Markdown files that lead to none of its `own` files."""
-    found = {reference for _, reference in bare_paths(decode(data), folders)} if folders else set()
+    if not (folders and is_markdown(path)):
+        return ()
+    found = {reference for _, reference in bare_paths(decode(data), folders)}
     starts = ("", posixpath.dirname(path))
     return tuple(sorted(bare for bare in found if all(join(start, bare.text) not in own for start in starts)))
 
