@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from syncd import __version__
 from syncd.config.model import Config
 from syncd.config.paths import Paths
+from syncd.daemon import memory
 from syncd.daemon.debounce import Debounce
 from syncd.daemon.fetcher import Fetcher, Missing, missing_in
 from syncd.daemon.home_sync import HomeSync
@@ -35,6 +36,7 @@ _STALE_SECONDS = 86400
 def run_daemon(paths: Paths) -> list[str] | None:
     """Run until told to stop. To start afresh, as after an upgrade, gives the command to become."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    memory.start_collecting()
     with sole_daemon(paths):
         return Daemon(paths).run()
 
@@ -46,13 +48,13 @@ class Daemon:
         self._installation = Installation()
         self._sleeper = Sleeper()
         self._debounce = Debounce()
-        self._threads = Threads(self._on_thread_death)
+        self._threads = Threads(self._pass_now)
         self._watcher = Watcher(self._on_change, record_path(paths))
-        self._fetcher = Fetcher(paths, self._installation, self._sleeper.wake)
-        self._schedule = Schedule(self._fetcher.fetch, paths.state)
-        self._projects = Projects(paths, self._schedule, self._installation, self._sleeper.wake)
+        self._schedule = Schedule(paths, self._sleeper.wake, self._is_same_version)
+        self._fetcher = Fetcher(self._schedule)
+        self._projects = Projects(self._schedule)
+        self._pusher = Pusher(self._schedule)
         self._home_sync = HomeSync(paths, self._watcher, self._projects)
-        self._pusher = Pusher(paths, self._schedule, self._installation, self._sleeper.wake)
         self._desktop = Desktop(paths.state)
         self._change_log = ChangeLog()
         self._had_terminal = os.isatty(2)
@@ -105,9 +107,15 @@ class Daemon:
         if self._had_terminal and not os.isatty(2):  # The same signal says that the terminal was closed.
             self._on_stop()
 
-    def _on_thread_death(self) -> None:
-        self._pass_at = 0  # A pass reports the problem.
+    def _pass_now(self) -> None:
+        self._pass_at = 0
         self._sleeper.wake()
+
+    def _is_same_version(self) -> bool:
+        """Whether syncd is unchanged on disk. If not, the next turn starts the new version."""
+        if has_changed := self._installation.has_changed():
+            self._pass_now()
+        return not has_changed
 
     def _on_change(self, path: str, urgent: bool) -> None:
         self._projects.touch(path)
@@ -121,16 +129,15 @@ class Daemon:
     def _turn(self) -> None:
         wakeup = self._sleeper.sleep(self._due - time.monotonic())
         if wakeup.clock_jumped:
-            self._schedule.clock_jumped()
+            self._fetcher.clock_jumped()
         if wakeup.network_returned:
-            self._schedule.network_returned()
-        finished = [self._fetcher.finished.get() for _ in range(self._fetcher.finished.qsize())]
-        for ended in finished:
-            self._schedule.finish(ended.check, ended.result)
-            self._awaited = self._awaited and self._awaited - ended.result.keys()
-        self._sleeper.listen_to_network(self._schedule.is_offline)
-        pushed = self._pusher.collect()
+            self._fetcher.network_returned()
+        finished, pushed = self._fetcher.collect(), list(filter(None, self._pusher.collect()))
         synced = self._projects.collect() + pushed
+        for ended in finished:
+            self._awaited = self._awaited and self._awaited - ended.problems.keys()
+        self._fetcher.hurry({name for report in pushed for name in report.unfetched})
+        self._sleeper.listen_to_network(self._fetcher.is_offline)
         self._change_log.changes(change for report in synced for change in report.changes)
         if self._stopping:
             return
@@ -144,14 +151,14 @@ class Daemon:
         elif finished or synced:
             self._report()
         if finished or is_rescan:
-            self._projects.revisit(self._schedule.shortest_interval / 2)
+            self._projects.revisit(self._fetcher.shortest_interval / 2)
 
     def _pass_if_possible(self, *, clock_jumped: bool) -> None:
         if self._debounce.clear():
             self._missing.disk_changed()
         reloading, self._reloading = self._reloading, False
         if reloading:
-            self._schedule.check_now()
+            self._fetcher.check_now()
         if reloading or clock_jumped:
             self._projects.retry_now()
         if self._installation.has_changed():
@@ -170,8 +177,7 @@ class Daemon:
             if self._watcher.may_be_outdated or self._failures:
                 self._home_sync.prepare()
             if config := self._home_sync.config:
-                self._fetcher.config = config
-                self._schedule.follow(config.git_sources.values())
+                self._fetcher.follow(config)
                 report = self._home_sync.run()
                 self._pusher.after_pass(config, report)
                 self._fetch_what_is_missing(report)
@@ -186,17 +192,18 @@ class Daemon:
         self._change_log.changes(report.changes)
         self._latest, self._failures = replace(report, changes=[]), self._home_sync.problems + failures
         self._report()
+        memory.give_back()
 
     def _fetch_what_is_missing(self, report: Report) -> None:
         """Hurry the checks of sources that the cache lacks or lags behind in."""
         self._fetcher.lost_bases = report.lost_bases
-        hurry = self._missing.to_check(missing_in(report), self._schedule.results)
-        self._schedule.hurry(hurry)
+        hurry = self._missing.to_check(missing_in(report), self._fetcher.results)
+        self._fetcher.hurry(hurry)
         self._awaited = hurry
 
     def _stale_sources(self, config: Config) -> list[Problem]:
         stale = []
-        results = self._schedule.results
+        results = self._fetcher.results
         for name, source in config.scheduled_sources.items():
             if name in results and results[name] is None:
                 continue
@@ -222,7 +229,7 @@ class Daemon:
         """Tell how things stand after the latest pass, and the checks and projects' syncs since."""
         report, config = self._latest, self._home_sync.config
         own = self._failures + _of_level("error", self._projects.problems)
-        failed_fetches = list(filter(None, self._schedule.results.values()))
+        failed_fetches = list(filter(None, self._fetcher.results.values()))
         found = [
             problem
             for problem in report.problems + self._projects.problems + self._pusher.problems
@@ -244,8 +251,8 @@ class Daemon:
             config=self._paths.config,
             passes=self._passes,
             pass_began=pass_began,
-            next_checks=self._schedule.next_checks,
-            checked=self._schedule.results,
+            next_checks=self._fetcher.next_checks,
+            checked=self._fetcher.results,
             problems=self._problems,
         )
         write_record(self._paths, state)

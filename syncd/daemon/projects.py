@@ -2,28 +2,23 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from syncd.config.model import CommittedSource
-from syncd.config.paths import Paths
 from syncd.daemon.reporting import as_problem
-from syncd.daemon.restart import Installation
-from syncd.daemon.schedule import Schedule, Task, next_wait
+from syncd.daemon.schedule import Schedule, Task, Worker, next_wait
 from syncd.daemon.watch_list import WatchList
 from syncd.daemon.watcher import identity
 from syncd.projects.lockfile import LOCK
 from syncd.projects.manifest import MANIFEST
 from syncd.projects.project import Project, remembered_projects
 from syncd.reconcile.report import Report
-from syncd.service.ssh_agent import follow_agent
 from syncd.store.ledger import read_ledger
 from syncd.sync import SyncOptions, sync_project
 from syncd.util.files import is_within
 from syncd.util.problems import Problem, SyncdError
-
-_SETTLE_SECONDS = 0.5  # For the checkout, or the deletion, that changed the lock to finish.
 
 
 @dataclass(eq=False)
@@ -35,18 +30,15 @@ class _Followed(Task):
     folders: dict[str, int] = field(default_factory=dict)
     is_doubted: bool = False  # Something happened in the home since, whose config and agents it shares.
     ended: float = 0  # On the monotonic clock.
-    report: Report | None = None  # Of a sync that has ended, until it is collected.
     problems: list[Problem] = field(default_factory=list)
 
 
-class Projects:
-    def __init__(
-        self, paths: Paths, schedule: Schedule, installation: Installation, wake: Callable[[], None]
-    ) -> None:
-        self._paths = paths
-        self._schedule = schedule
-        self._installation = installation
-        self._wake = wake
+class Projects(Worker[_Followed, Report]):
+    threads = "projects"
+    delay = 0.5  # For the checkout, or the deletion, that changed the lock to finish.
+
+    def __init__(self, schedule: Schedule) -> None:
+        super().__init__(schedule)
         self._followed: dict[str, _Followed] = {}
         self._touched: set[str] = set()
 
@@ -59,7 +51,7 @@ class Projects:
         touched = [self._touched.pop() for _ in range(len(self._touched))]
         projects = remembered_projects(self._paths)
         for root in self._followed.keys() - {project.root for project in projects}:
-            self._schedule.cancel(self._followed.pop(root))
+            self.drop(self._followed.pop(root))
         for project in projects:
             followed = self._followed.setdefault(project.root, _Followed(project))
             followed.is_doubted = True
@@ -74,37 +66,20 @@ class Projects:
             files = [identity(os.path.realpath(path)) for path in paths]
             if followed.files != files or is_edited:
                 followed.files = files
-                self._start(followed, _SETTLE_SECONDS)
+                self.start(followed)
 
     def revisit(self, older_than: float) -> None:
         """Sync the idle projects whose last sync is this old, if anything in them may have changed."""
         for followed in self._followed.values():
             is_idle = not followed.job and followed.ended + older_than <= time.monotonic()
             if is_idle and not _is_unchanged(followed):
-                self._start(followed, _SETTLE_SECONDS)
+                self.start(followed)
 
     def retry_now(self) -> None:
         """Cut short the wait of each project whose last sync failed."""
         for followed in self._followed.values():
             if followed.failures:
-                self._start(followed, _SETTLE_SECONDS)
-
-    def collect(self) -> list[Report]:
-        """The reports of the syncs that have ended since the last call."""
-        reports = []
-        for followed in self._followed.values():
-            if report := followed.report:
-                reports.append(report)
-                followed.report, followed.job = None, ""
-                followed.problems, followed.ended = report.problems, time.monotonic()
-                failed = any(problem.level == "error" for problem in report.problems)
-                followed.failures = followed.failures + 1 if failed else 0
-                if followed.again:
-                    followed.again = False
-                    self._start(followed, _SETTLE_SECONDS)
-                elif failed:
-                    self._start(followed, next_wait(300, followed.failures, offline=True))
-        return reports
+                self.start(followed)
 
     @property
     def all_seen(self) -> bool:
@@ -114,23 +89,21 @@ class Projects:
     def problems(self) -> list[Problem]:
         return [problem for followed in self._followed.values() for problem in followed.problems]
 
-    def _start(self, followed: _Followed, wait: float) -> None:
-        def run() -> None:
-            followed.report = self._sync(followed)
-            self._wake()
-
-        self._schedule.start(followed, time.time() + wait, run, "projects")
-
-    def _sync(self, followed: _Followed) -> Report:
-        project, followed.is_doubted, followed.folders = followed.project, False, {}
+    def work(self, task: _Followed) -> Report:
+        project, task.is_doubted, task.folders = task.project, False, {}
         try:
-            if self._installation.has_changed() or not project.has_manifest:
+            if not project.has_manifest:
                 return Report()
-            follow_agent(self._paths)
-            followed.folders = _change_times(_folders_of(project))
+            task.folders = _change_times(_folders_of(project))
             return sync_project(project, SyncOptions(fetch="missing", unattended=True, keep_lock=True))
         except Exception as error:
             return Report(problems=[as_problem(error, f"sync {project.root}")])
+
+    def finish(self, task: _Followed, result: Report) -> float | None:
+        task.problems, task.ended = result.problems, time.monotonic()
+        failed = any(problem.level == "error" for problem in result.problems)
+        task.failures = task.failures + 1 if failed else 0
+        return next_wait(300, task.failures, offline=True) if failed else None
 
 
 def _is_unchanged(followed: _Followed) -> bool:

@@ -1,20 +1,15 @@
 """Pushing edits once they have stopped changing, on the scheduler's threads."""
 
 import math
-import queue
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from syncd.config.model import Config
-from syncd.config.paths import Paths
 from syncd.daemon.reporting import as_problem, log
-from syncd.daemon.restart import Installation
-from syncd.daemon.schedule import Schedule, Task, next_wait
+from syncd.daemon.schedule import Schedule, Task, Worker, next_wait
 from syncd.reconcile.report import Report
 from syncd.reconcile.site import home_site
-from syncd.service.ssh_agent import follow_agent
 from syncd.util.problems import Problem
 
 if TYPE_CHECKING:
@@ -31,18 +26,15 @@ class _Waiting:
     tries: int = 0
 
 
-class Pusher:
-    def __init__(
-        self, paths: Paths, schedule: Schedule, installation: Installation, wake: Callable[[], None]
-    ) -> None:
+class Pusher(Worker[Task, Report | None]):
+    """Its result is None unless something was tried."""
+
+    _config: Config  # Set before the task first starts.
+
+    def __init__(self, schedule: Schedule) -> None:
+        super().__init__(schedule)
         self.problems: list[Problem] = []
-        self._paths = paths
-        self._schedule = schedule
-        self._installation = installation
-        self._wake = wake
         self._task = Task()
-        self._config: Config | None = None
-        self._finished: queue.SimpleQueue[Report | None] = queue.SimpleQueue()
         self._waiting: dict[str, _Waiting] = {}  # Only the task writes it.
 
     def after_pass(self, config: Config, report: Report) -> None:
@@ -50,36 +42,21 @@ class Pusher:
         if self._waiting or any(
             source.interval and name in report.edited for name, source in config.pushed_sources.items()
         ):
-            self._start(0)
+            self.start(self._task)
 
-    def collect(self) -> list[Report]:
-        """Take in the result of the task. Gives it if something was tried, which calls for a pass."""
-        if self._finished.empty():
-            return []
-        report, task = self._finished.get(), self._task
-        due = min((waiting.due for waiting in self._waiting.values()), default=math.inf)
-        again, task.job, task.again = task.again, "", False
-        if again or due < math.inf:
-            self._start(0 if again else max(due - time.monotonic(), 1))
-        if report or not self._waiting:
-            self.problems = report.problems if report else []
-        if report:
-            self._schedule.hurry(report.unfetched)
-        return [report] if report else []
-
-    def _start(self, wait: float) -> None:
-        self._schedule.start(self._task, time.time() + wait, self._run, "checks")
-
-    def _run(self) -> None:
-        report = None
+    def work(self, task: Task) -> Report | None:
         try:
-            if self._config and not self._installation.has_changed():
-                report = self._push(self._config)
+            return self._push(self._config)
         except Exception as error:
             self._waiting = {}  # The next pass starts afresh.
             log.error("%s", as_problem(error, "push edits").message)
-        self._finished.put(report)
-        self._wake()
+            return None
+
+    def finish(self, task: Task, result: Report | None) -> float | None:
+        if result or not self._waiting:
+            self.problems = result.problems if result else []
+        due = min((waiting.due for waiting in self._waiting.values()), default=math.inf)
+        return max(due - time.monotonic(), 1) if due < math.inf else None
 
     def _push(self, config: Config) -> Report | None:
         from syncd.actions.publish.automatic import push_edits  # Few homes push.
@@ -98,7 +75,6 @@ class Pusher:
                 tried.append((edit, waiting))
             return waiting.due <= now
 
-        follow_agent(self._paths)
         report = push_edits(home_site(self._paths, config, unattended=True), is_due)
         failed = {problem.skill for problem in report.problems if problem.level == "error"}
         for edit, waiting in tried:

@@ -1,27 +1,24 @@
-"""When repositories are checked and projects synced. That work runs on APScheduler's threads."""
+"""Background work: APScheduler runs it, and each result returns to the daemon's own thread."""
 
+import queue
 import random
 import time
-from collections.abc import Callable, Collection
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Generic, TypeVar
 
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.jobstores.base import JobLookupError
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from syncd.config.model import DEFAULT_INTERVAL, GitSource
+from syncd.config.paths import Paths
+from syncd.daemon.watcher import RETRY_SECONDS
 from syncd.git.runner import Stopped
+from syncd.service.ssh_agent import follow_agent
 from syncd.sources.fetch import most_at_once
-from syncd.sources.health import health_of
-from syncd.util.problems import Problem
-
-CheckResult = dict[str, Problem | None]  # By source.
-
-_NETWORK_FAULTS = ("network", "timeout")
-_HURRY_SECONDS = 3  # Between two checks of one repository that passes ask for.
-_CATCH_UP_SECONDS = (1, 5)  # Lets a new connection settle, and spreads an office that got it together.
 
 
 @dataclass(eq=False, kw_only=True)
@@ -31,21 +28,12 @@ class Task:
     due: float = 0  # On the wall clock.
     job: str = ""  # Set from when it is scheduled until its result is in.
     again: bool = False  # Asked for while it was running, perhaps too late to count.
+    is_dropped: bool = False
     failures: int = 0
 
 
-@dataclass(eq=False)
-class Check(Task):
-    """The sources that share a repository and an interval, and so one request."""
-
-    sources: tuple[GitSource, ...]
-    interval: float
-    hurried_at: float = 0
-    result: CheckResult = field(default_factory=dict)
-
-    @property
-    def is_offline(self) -> bool:
-        return any(problem and problem.code in _NETWORK_FAULTS for problem in self.result.values())
+T = TypeVar("T", bound=Task)
+R = TypeVar("R")
 
 
 def longest_wait(interval: float, failures: int, *, offline: bool) -> float:
@@ -64,116 +52,88 @@ def next_wait(interval: float, failures: int, *, offline: bool) -> float:
 
 
 class Schedule:
-    def __init__(self, fetch: Callable[[Check], None], state_folder: str) -> None:
-        """Each call of `fetch` must lead to one of `finish`."""
+    """The one scheduler, which all workers share."""
+
+    def __init__(self, paths: Paths, wake: Callable[[], None], may_run: Callable[[], bool]) -> None:
+        """`wake` is called when there is a result to collect. Work is put off unless it `may_run`."""
+        self.paths, self.wake, self.may_run = paths, wake, may_run
         self.running: set[Task] = set()
-        self._fetch = fetch
-        self._state_folder = state_folder
-        self._checks: dict[tuple[str, float], Check] = {}
-        self._scheduler = BackgroundScheduler(
+        self.scheduler = BackgroundScheduler(
             timezone=UTC,
             # Apart, so that a slow host keeps no project waiting.
             executors={"checks": ThreadPoolExecutor(most_at_once()), "projects": ThreadPoolExecutor(4)},
             job_defaults={"misfire_grace_time": None},
         )
-        self._scheduler.start()
+        self.scheduler.start()
 
-    def follow(self, sources: Collection[GitSource]) -> None:
-        """Check these sources from now on: at once if they are new or changed."""
-        groups: dict[tuple[str, float], tuple[GitSource, ...]] = {}
-        for source in sources:
-            if source.interval:
-                key = (source.repository, source.interval)
-                groups[key] = (*groups.get(key, ()), source)
-        for key, check in list(self._checks.items()):
-            if groups.get(key) != check.sources:
-                self.cancel(self._checks.pop(key))
-        for key, group in groups.items():
-            if key not in self._checks:
-                self._checks[key] = Check(group, key[1])
-                self._set(self._checks[key], 0)
+    def stop(self) -> None:
+        self.scheduler.shutdown(wait=False)
 
-    def finish(self, check: Check, result: CheckResult) -> None:
-        if check not in self._checks.values():
-            return
-        check.job, check.result = "", result
-        # One source with a wrong ref must not slow the others of its repository.
-        check.failures = check.failures + 1 if result and all(result.values()) else 0
-        wait = 0 if check.again else next_wait(check.interval, check.failures, offline=check.is_offline)
-        check.again = False
-        self._set(check, wait)
 
-    def check_now(self) -> None:
-        for check in self._checks.values():
-            self._set(check, 0)
+class Worker(ABC, Generic[T, R]):
+    """One sort of task. Only `work` runs on the scheduler's threads."""
 
-    def hurry(self, names: Collection[str]) -> None:
-        """Check these sources soon, but spaced so that a busy disk cannot flood a host."""
-        for check in self._checks.values():
-            if any(source.name in names for source in check.sources):
-                now = time.monotonic()
-                if check.hurried_at <= now:  # Else one is still to come.
-                    check.hurried_at = max(now, check.hurried_at + _HURRY_SECONDS)
-                self._set(check, min(check.hurried_at - now, max(check.due - time.time(), 0)))
+    threads = "checks"
+    delay = 0.0  # Seconds from a request to its run.
 
-    def network_returned(self) -> None:
-        for check in self._checks.values():
-            if check.is_offline and check.due > time.time() + max(_CATCH_UP_SECONDS):
-                self._set(check, random.uniform(*_CATCH_UP_SECONDS))
+    def __init__(self, schedule: Schedule) -> None:
+        self._paths = schedule.paths
+        self._schedule = schedule
+        self._ended: queue.SimpleQueue[tuple[T, R]] = queue.SimpleQueue()
 
-    def clock_jumped(self) -> None:
-        for check in self._checks.values():
-            left = check.due - time.time()
-            longest = longest_wait(check.interval, check.failures, offline=check.is_offline)
-            on_time = 0 < left <= longest and not check.is_offline
-            self._set(check, left if on_time else random.uniform(*_CATCH_UP_SECONDS))
+    @abstractmethod
+    def work(self, task: T) -> R:
+        """Carry out a task. A failure is a result too."""
 
-    def start(self, task: Task, due: float, run: Callable[[], None], threads: str) -> None:
+    @abstractmethod
+    def finish(self, task: T, result: R) -> float | None:
+        """Take in a result. Gives the seconds until the task is to run again, if it is."""
+
+    def start(self, task: T, wait: float | None = None) -> None:
         """Set or move a task's time. One that is running is marked to run `again`."""
-        if self.cancel(task):
-            when = datetime.fromtimestamp(due, UTC)
-            job = self._scheduler.add_job(self._run, "date", (task, run), run_date=when, executor=threads)
-            task.due, task.job = due, job.id
+        if self._cancel(task):
+            self._add_job(task, self.delay if wait is None else wait)
         else:
             task.again = True
 
-    def cancel(self, task: Task) -> bool:
+    def drop(self, task: T) -> None:
+        """Never run a task again, and ignore any result that is still to come."""
+        task.is_dropped = True
+        self._cancel(task)
+
+    def collect(self) -> list[R]:
+        """Finish the tasks that have ended since the last call, and give their results."""
+        results = []
+        for task, result in [self._ended.get() for _ in range(self._ended.qsize())]:
+            if not task.is_dropped:
+                again, task.again, task.job = task.again, False, ""
+                wait = self.finish(task, result)
+                if again or wait is not None:
+                    self.start(task, None if again else wait)
+                results.append(result)
+        return results
+
+    def _add_job(self, task: T, wait: float) -> None:
+        task.due = time.time() + wait
+        when, add = datetime.fromtimestamp(task.due, UTC), self._schedule.scheduler.add_job
+        task.job = add(self._run, "date", [task], run_date=when, executor=self.threads).id
+
+    def _cancel(self, task: T) -> bool:
         """Take a task off the schedule. False if it has started."""
         try:
             if task.job:
-                self._scheduler.remove_job(task.job)
+                self._schedule.scheduler.remove_job(task.job)
         except JobLookupError:
             return False
         return True
 
-    def stop(self) -> None:
-        self._scheduler.shutdown(wait=False)
-
-    @property
-    def is_offline(self) -> bool:
-        return any(check.is_offline for check in self._checks.values())
-
-    @property
-    def shortest_interval(self) -> float:
-        return min((check.interval for check in self._checks.values()), default=DEFAULT_INTERVAL)
-
-    @property
-    def next_checks(self) -> dict[str, float]:
-        return {source.name: check.due for check in self._checks.values() for source in check.sources}
-
-    @property
-    def results(self) -> CheckResult:
-        return {name: problem for check in self._checks.values() for name, problem in check.result.items()}
-
-    def _run(self, task: Task, run: Callable[[], None]) -> None:
-        self.running.add(task)
+    def _run(self, task: T) -> None:
+        if not self._schedule.may_run():
+            self._add_job(task, RETRY_SECONDS)
+            return
+        self._schedule.running.add(task)
         with suppress(Stopped):
-            run()
-        self.running.discard(task)
-
-    def _set(self, check: Check, wait: float) -> None:
-        due = time.time() + wait
-        retry_at = max(health_of(self._state_folder, source).retry_at for source in check.sources)
-        if due < retry_at:  # The host may have named that moment to a whole office.
-            due = retry_at + random.uniform(*_CATCH_UP_SECONDS)
-        self.start(check, due, lambda: self._fetch(check), "checks")
+            follow_agent(self._paths)
+            self._ended.put((task, self.work(task)))
+            self._schedule.wake()
+        self._schedule.running.discard(task)

@@ -2,6 +2,7 @@ import os
 import shutil
 import socket
 import tempfile
+import time
 
 from syncd.config.paths import find_paths
 from syncd.reconcile.site import store_lock
@@ -98,3 +99,15 @@ def test_after_an_upgrade_it_becomes_the_new_version_once_that_runs(
     daemon.reload()
     eventually((home.claude / "new").exists)
     assert daemon.state["version"] == "99"
+
+
+def test_a_scheduled_check_is_enough_to_notice_an_upgrade(home, team, start, installed_copy, tmp_path):
+    package = shutil.copytree(installed_copy / "syncd", tmp_path / "installed/syncd")
+    home.configure(team.table(more='interval = "1s"'))
+    daemon = start({"PYTHONPATH": str(package.parent)})
+    eventually(lambda: daemon.state["checked"] and home.installed())
+    passes = None
+    while passes != (passes := daemon.state["passes"]):  # A pass would notice it too.
+        time.sleep(1.5)
+    (package / "__init__.py").write_text('__version__ = "99"\n')
+    eventually(lambda: daemon.state.get("version") == "99")

@@ -3,8 +3,9 @@ import time
 
 import pytest
 
-from syncd.config.address import parse_address
-from syncd.config.model import GitSource
+from syncd.config.load import load_config
+from syncd.config.paths import find_paths
+from syncd.daemon.fetcher import Fetcher, Finished
 from syncd.daemon.schedule import Schedule, longest_wait, next_wait
 from syncd.util.problems import Problem
 from tests.support.home import eventually
@@ -53,56 +54,77 @@ def test_failures_double_the_wait_up_to_a_ceiling(interval, offline, waits):
     assert longest_wait(interval, 10**6, offline=offline) == max(interval, waits[-1])
 
 
+class Scripted(Fetcher):
+    """A fetcher whose checks end when and how the test says."""
+
+    def __init__(self):
+        self.begun, self.outcomes, self.woken = (queue.SimpleQueue() for _ in range(3))
+        self.schedule = Schedule(find_paths(), lambda: self.woken.put(1), lambda: True)
+        super().__init__(self.schedule)
+
+    def work(self, task):
+        self.begun.put(task)
+        return Finished(dict.fromkeys("ab", self.outcomes.get(timeout=30)), {})
+
+    def end(self, problem=None):
+        self.outcomes.put(problem)
+        self.woken.get(timeout=30)
+        return self.collect()
+
+
 @pytest.fixture
 def scheduled(tmp_path, home):
-    """A schedule whose one check, for two spellings of a repository, has begun."""
-    begun = queue.SimpleQueue()
-    schedule = Schedule(begun.put, str(home.state))
-    spellings = {"a": f"{tmp_path}/repo", "b": f"file://{tmp_path}/repo"}
-    schedule.follow(
-        [
-            GitSource(name=name, scope="team", address=parse_address(url), interval=3600)
-            for name, url in spellings.items()
-        ]
-    )
-    yield schedule, begun.get(timeout=30), begun
-    schedule.stop()
+    """A fetcher whose one check, for two spellings of a repository, has begun."""
+    urls = {"a": f"{tmp_path}/repo", "b": f"file://{tmp_path}/repo"}
+    table = {"interval": "1h", "sources": {name: {"url": url} for name, url in urls.items()}}
+    fetcher = Scripted()
+    fetcher.follow(load_config(find_paths(), table))
+    yield fetcher, fetcher.begun.get(timeout=30)
+    fetcher.outcomes.put(None)
+    fetcher.schedule.stop()
 
 
 def test_a_returning_network_ends_the_back_off(scheduled):
-    schedule, check, _ = scheduled
+    fetcher, check = scheduled
     check.failures = 5
-    schedule.finish(check, {"a": OFFLINE, "b": OFFLINE})
-    backed_off = schedule.next_checks["a"]
-    schedule.network_returned()
-    assert schedule.next_checks["a"] <= time.time() + 5 < backed_off
+    fetcher.end(OFFLINE)
+    backed_off = fetcher.next_checks["a"]
+    fetcher.network_returned()
+    assert fetcher.next_checks["a"] <= time.time() + 5 < backed_off
 
 
 def test_a_request_during_a_fetch_brings_another_after_it(scheduled):
-    schedule, check, begun = scheduled
-    schedule.check_now()
-    assert begun.empty()
-    schedule.finish(check, {"a": None, "b": None})
-    assert begun.get(timeout=30) is check
+    fetcher, check = scheduled
+    fetcher.check_now()
+    assert fetcher.begun.empty()
+    fetcher.end()
+    assert fetcher.begun.get(timeout=30) is check
+
+
+def test_a_source_removed_during_its_fetch_is_not_checked_again(scheduled):
+    fetcher, _ = scheduled
+    fetcher.follow(load_config(find_paths(), {}))
+    assert fetcher.end() == []
+    assert fetcher.schedule.scheduler.get_jobs() == []
 
 
 def test_a_clock_set_back_does_not_put_checks_off(scheduled):
-    schedule, check, _ = scheduled
-    schedule.finish(check, {"a": None, "b": None})
+    fetcher, check = scheduled
+    fetcher.end()
     check.due += 86400
-    schedule.clock_jumped()
-    assert schedule.next_checks["a"] <= time.time() + 3600
+    fetcher.clock_jumped()
+    assert fetcher.next_checks["a"] <= time.time() + 3600
 
 
 def test_checks_that_passes_ask_for_are_spaced(scheduled):
-    schedule, check, begun = scheduled
-    schedule.finish(check, {"a": None, "b": None})
+    fetcher, _ = scheduled
+    fetcher.end()
     first = time.time()
-    schedule.hurry({"a"})
-    schedule.finish(begun.get(timeout=30), {"a": None, "b": None})
+    fetcher.hurry({"a"})
+    fetcher.end()
     for _ in range(10):
-        schedule.hurry({"a"})
-    assert first + 2.9 < schedule.next_checks["a"] <= time.time() + 3
+        fetcher.hurry({"a"})
+    assert first + 2.9 < fetcher.next_checks["a"] <= time.time() + 3
 
 
 def test_a_host_that_names_a_time_is_left_alone_until_then_even_across_a_restart(home, start, tmp_path):

@@ -1,4 +1,3 @@
-import gc
 import logging
 import os
 import signal
@@ -26,8 +25,6 @@ def daemon() -> int:
     call = current_call()
     if call.as_json:
         raise click.UsageError("The daemon has no --json. `syncd status --json` describes it.")
-    gc.freeze()
-    gc.enable()  # Commands run without it.
     logging.basicConfig(handlers=[_Log(f"{call.paths.logs}/daemon.log")], level=logging.WARNING)
     logging.getLogger("syncd").setLevel(logging.WARNING if call.quiet else logging.INFO)
     if again := run_daemon(call.paths):
