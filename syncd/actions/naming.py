@@ -4,9 +4,10 @@ from collections.abc import Collection
 from typing import Any
 
 from syncd.actions.configure import editor_for, find_source, own_source
-from syncd.config.edit import Edit, set_listed, set_source
+from syncd.actions.switching import set_entry
+from syncd.config.edit import Edit, set_source
 from syncd.config.load import find_agent_id
-from syncd.config.model import Config, matches
+from syncd.config.model import EXCEPT, Config, Source, matches
 from syncd.config.paths import Paths
 from syncd.content.naming import skill_name
 from syncd.reconcile.candidate import Candidate
@@ -36,11 +37,35 @@ def prefer(paths: Paths, word: str, source_word: str, *, project: bool = False) 
     return editor.change(lambda _: edit)
 
 
+def forget_preference(paths: Paths, word: str, *, project: bool = False) -> Report:
+    """Leave a name to the order of the sources again."""
+
+    def edit(document: Any) -> None:
+        table = document.get("prefer", {})
+        if not (keys := [written for written in table if skill_name(written) == skill_name(word)]):
+            known = f"One is for: {some(table, 10)}." if table else "There is nothing to forget."
+            raise UsageError("usage", f"No source is preferred for `{word}`.", known)
+        for key in keys:
+            del table[key]
+
+    return editor_for(paths, project=project).change(lambda _: edit)
+
+
 def rename(paths: Paths, word: str, new_word: str, source_word: str = "", *, project: bool = False) -> Report:
-    """Install a source's skill under another name. Its edits and the person's choices go with it."""
+    """Install a source's skill under another name. Its edits and the person's choices go with it.
+
+    `word` is its name, or its path in the repository.
+    """
     editor, plans = editor_for(paths, project=project), _plans(paths, project)
-    chosen, new = _offered_by(_rivals(plans, word), editor.load(), source_word), skill_name(new_word)
+    everything = [candidate for plan in plans for candidate in plan.store.candidates]
+    rivals = [skill for skill in everything if skill.source and skill.identity[1] == word]
+    if not rivals or any(candidates_named(plan, word) for plan in plans):
+        rivals = _rivals(plans, word)
+    chosen, new = _offered_by(rivals, editor.load(), source_word), skill_name(new_word)
     source_name, path = chosen.identity
+    has_namesake = (
+        sum((skill.identity[0], skill.name) == (source_name, chosen.name) for skill in everything) > 1
+    )
     if not new:
         raise UsageError("usage", f"`{new_word}` cannot be a name.", "Use letters, digits and hyphens.")
     if new != chosen.name and any(candidates_named(plan, new) for plan in plans):
@@ -53,9 +78,9 @@ def rename(paths: Paths, word: str, new_word: str, source_word: str = "", *, pro
             raise UsageError("managed", message, "Ask whoever looks after this machine.")
 
         def edit(document: Any) -> None:
-            table = dict(document["sources"][source.table].get("rename", {}))
+            table = _renames(document, source, without=new if source_name in _unused_in(plans, new) else "")
             earlier = [old for old, name in table.items() if skill_name(name) == chosen.name]
-            key = path if path in earlier else next(iter(earlier), chosen.name)
+            key = path if has_namesake or path in earlier else next(iter(earlier), chosen.name)
             table[key] = new
             table = {old: name for old, name in table.items() if old != name}
             set_source(source.table, {"rename": table or None})(document)
@@ -64,6 +89,35 @@ def rename(paths: Paths, word: str, new_word: str, source_word: str = "", *, pro
         return edit
 
     return editor.change(decide)
+
+
+def forget_rename(paths: Paths, word: str, source_word: str = "", *, project: bool = False) -> Report:
+    """Drop a new name that no skill gets, as when upstream has removed the skill."""
+    editor, new = editor_for(paths, project=project), skill_name(word)
+    names = _unused_in(_plans(paths, project), new)
+    if source_word:
+        names &= {find_source(editor.load(), source_word).name}
+    if not names:
+        remedy = f"To give a skill its name back, run `syncd rename {new} OLD`."
+        raise UsageError("usage", f"`{word}` is not a new name that lacks a skill.", remedy)
+    sources = [own_source(paths, editor.load(), name) for name in names]
+
+    def edit(document: Any) -> None:
+        for source in sources:
+            set_source(source.table, {"rename": _renames(document, source, without=new) or None})(document)
+
+    return editor.change(lambda _: edit)
+
+
+def _unused_in(plans: list[Plan], new: str) -> set[str]:
+    """The sources whose `rename` has this new name for a skill that they lack."""
+    problems = (problem for plan in plans for problem in plan.problems)
+    return {problem.source for problem in problems if (problem.code, problem.skill) == ("unused-rename", new)}
+
+
+def _renames(document: Any, source: Source, *, without: str) -> dict[str, str]:
+    table = document["sources"][source.table].get("rename", {})
+    return {old: new for old, new in table.items() if skill_name(new) != without}
 
 
 def _carry_choices(config: Config, document: Any, old: str, new: str) -> None:
@@ -76,7 +130,9 @@ def _carry_choices(config: Config, document: Any, old: str, new: str) -> None:
         lists["agents", "disabled", word] = config.agents.disabled[find_agent_id(word, config.agents.custom)]
     for keys, entries in lists.items():
         if matches(old, entries) and not matches(new, entries):
-            set_listed(keys, new, new.__eq__, listed=True)(document)
+            set_entry(document, keys, new, listed=True)
+        elif EXCEPT + old in entries and matches(new, entries):
+            set_entry(document, keys, EXCEPT + new, listed=True)
 
 
 def _plans(paths: Paths, project: bool) -> list[Plan]:

@@ -109,6 +109,8 @@ def subscribe(
         return Subscription("", report)
     if cannot_narrow and not report.changes:
         report.problems.append(_taken_whole(name, request))
+    if before and _is_bare(request) and not _takes_all(before.selection):
+        report.problems.append(_was_narrow(before, request, is_widened=_takes_all(source.selection)))
     return Subscription(name, report, before == source, source.repository)
 
 
@@ -148,15 +150,40 @@ def _takes_all(selection: Selection) -> bool:
     return not selection.include and not selection.plugins
 
 
+def _is_bare(request: SubscribeRequest) -> bool:
+    return request == SubscribeRequest(request.source, request.name, project=request.project)
+
+
+def _taking_only(name: str, chosen: Selection | SubscribeRequest, *, project: bool) -> str:
+    """The command that has a source take just what is chosen."""
+    words = ["syncd", "subscribe", name, "--only"]
+    for option, values in (
+        ("skill", chosen.include),
+        ("plugin", chosen.plugins),
+        ("exclude", chosen.exclude),
+    ):
+        words += [word for value in values for word in (f"--{option}", value)]
+    return shlex.join([*words, "--project"] if project else words)
+
+
+def _was_narrow(before: Source, request: SubscribeRequest, *, is_widened: bool) -> Problem:
+    name, had = before.name, before.selection
+    chosen = some([*had.include, *had.plugins])
+    if is_widened:
+        message = f"{name} took only {chosen}. Its address alone asks for every skill, so it takes all now."
+        remedy = f"To go back, run `{_taking_only(name, had, project=request.project)}`."
+        return Problem("taken-whole", message, remedy, "warning", source=name)
+    everything = _taking_only(name, Selection(exclude=had.exclude), project=request.project)
+    remedy = f"To take every skill, run `{everything}`."
+    return Problem("taken-in-part", f"{name} still takes only {chosen}.", remedy, "note", source=name)
+
+
 def _taken_whole(name: str, request: SubscribeRequest) -> Problem:
-    options = [f"--skill {shlex.quote(word)}" for word in request.include]
-    options += [f"--plugin {shlex.quote(word)}" for word in request.plugins]
-    options += ["--project"] if request.project else []
     wanted = some([*request.include, *request.plugins])
     return Problem(
         "taken-whole",
         f"{name} is taken whole, so it has {wanted} already, and the rest stays.",
-        f"To take nothing else, run `syncd subscribe {name} --only {' '.join(options)}`.",
+        f"To take nothing else, run `{_taking_only(name, request, project=request.project)}`.",
         "note",
         source=name,
     )
@@ -245,8 +272,8 @@ def _edit(config: Config, request: SubscribeRequest, location: Location) -> tupl
     if before and _takes_all(before):
         # It takes every skill already, and asking for one must not remove the rest.
         values |= {"include": None, "plugins": None}
-    elif request == SubscribeRequest(request.source, request.name, project=request.project):
-        values |= {"include": None, "plugins": None}  # Asking for the whole repository.
+    elif location.keys and _is_bare(request):
+        values |= {"include": None, "plugins": None}  # An address asks for the whole repository.
     if known:
         return known.name, set_source(known.table, values)
     name = request.name or location.free_name(config.sources)

@@ -1,12 +1,13 @@
 """Switching skills off, on, or on only when the person asks for them, by name, pattern or source."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 from syncd.actions.configure import editor_for, find_source
 from syncd.config.edit import Edit, set_listed
 from syncd.config.load import find_agent_id
-from syncd.config.model import Config, GitSource, is_pattern, matches, name_or_pattern
+from syncd.config.model import EXCEPT, Config, GitSource, is_pattern, list_entry, matches, name_or_pattern
 from syncd.config.paths import Paths
 from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.plan import Plan
@@ -48,12 +49,13 @@ def switch(
         if not named and not any(_covers(word, entry) for entries in lists for entry in entries):
             raise _not_found(word, everywhere, project=project)
         _check_it_is_allowed(paths, word, named, setting)
-        if setting != "off":
-            _check_it_would_come_on(config, word, wanted, agents, setting)
+        if setting != "off" and agents and config.is_disabled(word):
+            remedy = f"Run `syncd enable '{word}'`, then `syncd disable '{word}' --agent A` for the others."
+            raise UsageError("disabled-for-all", f"{word} is switched off for every agent.", remedy)
 
-    if setting == "on":  # The config may list a skill by a name that upstream has since changed.
-        wanted += [old for holder in chosen.values() for old in holder.former_names]
-    report = editor.change(lambda now: _edit(now, wanted, agents, setting))
+    # The config may list a skill by a name that upstream has since changed.
+    names = [*chosen, *(old for holder in chosen.values() for old in holder.former_names)]
+    report = editor.change(lambda now: _edit(now, wanted, names, agents, setting))
     off = [name for name in chosen or wanted if matches(name, config.managed_disabled)]
     if off and setting != "off":
         message = f"{paths.managed_config} switches {some(off)} off too."
@@ -96,7 +98,9 @@ def _not_found(word: str, plans: list[Plan], *, project: bool) -> UsageError:
 
 def _covers(word: str, entry: str) -> bool:
     """Whether a word is this entry of a list in the config, or a pattern that takes it in."""
-    return word == entry or (not is_pattern(entry) and matches(entry, [word]))
+    if is_pattern(entry) and ("?" in word or "[" in word):  # Those would match the entry's own `*`.
+        return word == entry
+    return fnmatchcase(entry, word)
 
 
 def _check_it_is_allowed(paths: Paths, word: str, named: list[Candidate], setting: Setting) -> None:
@@ -112,28 +116,7 @@ def _check_it_is_allowed(paths: Paths, word: str, named: list[Candidate], settin
         raise UsageError("own-skill", message, remedy)
 
 
-def _check_it_would_come_on(
-    config: Config, word: str, wanted: list[str], agents: list[str], setting: Setting
-) -> None:
-    if agents and config.is_disabled(word):
-        remedy = f"Run `syncd enable '{word}'`, then `syncd disable '{word}' --agent A` for the others."
-        raise UsageError("disabled-for-all", f"{word} is switched off for every agent.", remedy)
-    lists: list[tuple[str, Iterable[str]]] = [("switched off", config.disabled - config.managed_disabled)]
-    lists += [
-        ("switched off", entries)
-        for agent, entries in config.agents.disabled.items()
-        if setting == "on" and (not agents or agent in agents)
-    ]
-    if setting == "on" and not agents:
-        lists.append(("on request", config.on_request))
-    for state, entries in lists:
-        for entry in sorted(entries):
-            if entry not in wanted and matches(word, [entry]):
-                remedy = f"Run `syncd enable '{entry}'`, then switch the others one by one."
-                raise UsageError("disabled-by-pattern", f"{word} is {state} by `{entry}`.", remedy)
-
-
-def _edit(config: Config, wanted: list[str], agents: list[str], setting: Setting) -> Edit:
+def _edit(config: Config, wanted: list[str], names: list[str], agents: list[str], setting: Setting) -> Edit:
     def edit(document: Any) -> None:
         written = document.get("agents", {}).get("disabled", {})
         spellings = {find_agent_id(word, config.agents.custom): word for word in written}
@@ -146,18 +129,44 @@ def _edit(config: Config, wanted: list[str], agents: list[str], setting: Setting
         if not agents and setting != "off":
             lists["on_request",] = setting == "on-request"
         for keys, listed in lists.items():
-            for word in wanted:
-                _set_listed(keys, word, listed=listed)(document)
+            (_list if listed else _unlist)(document, keys, wanted, names)
 
     return edit
 
 
-def _set_listed(keys: tuple[str, ...], word: str, *, listed: bool) -> Edit:
-    def is_meant(written: str) -> bool:
-        entry = name_or_pattern(written)
-        return entry == word if listed else _covers(word, entry)
+def _list(document: Any, keys: tuple[str, ...], words: list[str], names: list[str]) -> None:
+    """Put the words in the list at `keys`. `names` are the skills that they stand for."""
+    for word in words:
+        set_entry(document, keys, word, listed=True)
+    for entry in _entries(document, keys):
+        if entry.startswith(EXCEPT) and (entry[1:] in names or matches(entry[1:], words)):
+            set_entry(document, keys, entry, listed=False)
 
-    return set_listed(keys, word, is_meant, listed=listed)
+
+def _unlist(document: Any, keys: tuple[str, ...], words: list[str], names: list[str]) -> None:
+    """Take the words out of the list at `keys`. A wider pattern stays, with exceptions for the `names`."""
+    for entry in _entries(document, keys):
+        if entry in names or (not entry.startswith(EXCEPT) and any(_covers(word, entry) for word in words)):
+            set_entry(document, keys, entry, listed=False)
+    left = _entries(document, keys)
+    patterns = list(filter(is_pattern, left))
+    for entry in left:
+        if entry.startswith(EXCEPT) and not matches(entry[1:], patterns):
+            set_entry(document, keys, entry, listed=False)
+    for name in names:
+        if matches(name, patterns):
+            set_entry(document, keys, EXCEPT + name, listed=True)
+
+
+def _entries(document: Any, keys: tuple[str, ...]) -> list[str]:
+    for key in keys:
+        document = document.get(key, {})
+    return list(map(list_entry, document))
+
+
+def set_entry(document: Any, keys: tuple[str, ...], entry: str, *, listed: bool) -> None:
+    """Put an entry in the list at `keys`, or take every spelling of it out."""
+    set_listed(keys, entry, lambda written: list_entry(written) == entry, listed=listed)(document)
 
 
 def _still_listed(chosen: dict[str, Candidate]) -> Iterator[Problem]:

@@ -29,7 +29,8 @@ from syncd.config.model import (
     Selection,
     Source,
     SourceTable,
-    name_or_pattern,
+    either,
+    list_entry,
 )
 from syncd.config.paths import Paths
 from syncd.config.reading import checked_table, config_error, read_table
@@ -63,7 +64,7 @@ def load_config(paths: Paths, table: dict[str, Any] | None = None) -> Config:
         timeout=policy.timeout if own.timeout is None else personal.timeout,
         adopt=policy.adopt if own.adopt is None else personal.adopt,
         notify=policy.notify if own.notify is None else personal.notify,
-        disabled=policy.disabled | personal.disabled,
+        disabled=either(policy.disabled, personal.disabled),
         on_request=personal.on_request,
         prefer=personal.prefer | policy.prefer,
         agents=_combine_choices(policy.agents, personal.agents),
@@ -104,7 +105,7 @@ def _combine_choices(managed: AgentChoices, personal: AgentChoices) -> AgentChoi
         managed.copy + personal.copy,
         managed.link + personal.link,
         {
-            agent: managed.disabled.get(agent, ()) + personal.disabled.get(agent, ())
+            agent: tuple(sorted(either(managed.disabled.get(agent, ()), personal.disabled.get(agent, ()))))
             for agent in managed.disabled | personal.disabled
         },
         managed.custom | personal.custom,
@@ -127,7 +128,7 @@ class Checker:
         timeout = DEFAULT_TIMEOUT if file.timeout is None else durations.seconds(file.timeout)
         if timeout is None:
             raise self._wrong("timeout", file.timeout, 'Write a time such as "30s" or "2m".')
-        on_request = tuple(sorted(map(name_or_pattern, file.on_request)))
+        on_request = tuple(sorted(map(list_entry, file.on_request)))
         return Config(
             path=self._path,
             is_blank=False,
@@ -137,7 +138,7 @@ class Checker:
             timeout=timeout,
             adopt=bool(file.adopt),
             notify=file.notify is not False,
-            disabled=frozenset(map(name_or_pattern, file.disabled)),
+            disabled=frozenset(map(list_entry, file.disabled)),
             on_request=frozenset(on_request),
             prefer={skill_name(name): source for name, source in file.prefer.items()},
             agents=self._choices(file.agents),
@@ -268,7 +269,7 @@ class Checker:
         disabled: dict[str, tuple[str, ...]] = {}
         for word, names in choices.disabled.items():
             [agent] = self._agents("agents.disabled", [word])
-            disabled[agent] = (*disabled.get(agent, ()), *map(name_or_pattern, names))
+            disabled[agent] = (*disabled.get(agent, ()), *map(list_entry, names))
         return AgentChoices(
             self._agents("agents.exclude", choices.exclude),
             copy,

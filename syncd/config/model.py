@@ -24,6 +24,8 @@ ALL_PARTS = "all"
 HoldLevel = Literal["all", "code", "grants"]
 HOLD_LEVELS: tuple[HoldLevel, ...] = ("all", "code", "grants")
 
+EXCEPT = "!"  # Before a name in `disabled` or `on_request`: no pattern in that list covers it.
+
 DEFAULT_INTERVAL = 300.0
 DEFAULT_TIMEOUT = 30.0
 
@@ -130,13 +132,30 @@ def is_pattern(word: str) -> bool:
 
 
 def name_or_pattern(word: str) -> str:
-    """The one spelling of an entry of `disabled`."""
+    """The one spelling of a name or a pattern."""
     return word.strip().lower() if is_pattern(word) else skill_name(word)
+
+
+def list_entry(word: str) -> str:
+    """The one spelling of an entry of `disabled` or `on_request`."""
+    is_exception = word.startswith(EXCEPT) and not is_pattern(word)
+    return EXCEPT + skill_name(word) if is_exception else name_or_pattern(word)
 
 
 def matches(name: str, words: Collection[str]) -> bool:
     """Whether a name is among these names and patterns."""
-    return name in words or any(fnmatchcase(name, word) for word in words if is_pattern(word))
+    if name in words:
+        return True
+    return any(fnmatchcase(name, word) for word in words if is_pattern(word)) and EXCEPT + name not in words
+
+
+def either(first: Collection[str], second: Collection[str]) -> frozenset[str]:
+    """The list that matches what either of two does. One's exception lifts no pattern of the other."""
+    return frozenset(
+        word
+        for word in (*first, *second)
+        if not (word.startswith(EXCEPT) and (matches(word[1:], first) or matches(word[1:], second)))
+    )
 
 
 def exact_pattern(path: str) -> str:

@@ -106,7 +106,7 @@ class OtherFormatError(GitError):
 
 class SilenceError(SyncdError):
     def __init__(self, seconds: float) -> None:
-        remedy = "Check the network. For a slow host, raise `timeout` in the config."
+        remedy = 'Check the network. For a slow host, put `timeout = "2m"` at the top of the config.'
         super().__init__("timeout", f"The server sent nothing for {seconds:g} s.", remedy)
 
 

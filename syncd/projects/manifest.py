@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from syncd.agents.detect import AgentChoices
 from syncd.agents.table import CLAUDE
 from syncd.config.load import Checker
-from syncd.config.model import DEFAULT_INTERVAL, Config, FolderSource, GitSource, ManifestFile
+from syncd.config.model import DEFAULT_INTERVAL, Config, FolderSource, GitSource, ManifestFile, either
 from syncd.config.reading import checked_table, config_error, read_table
 from syncd.git.checkout import Checkout
 
@@ -63,7 +63,7 @@ def load_manifest(checkout: Checkout, personal: Config, table: dict[str, Any] | 
         commit=file.commit,
         shared_agents=shared,
         # One machine's policy must not delete what everyone has committed.
-        disabled=config.disabled if file.commit else config.disabled | personal.managed_disabled,
+        disabled=config.disabled if file.commit else either(config.disabled, personal.managed_disabled),
         managed_disabled=personal.managed_disabled,
     )
 

@@ -1,9 +1,12 @@
 """What the person should hear about the state that a pass leaves. Pure."""
 
+import re
 import shlex
 from collections.abc import Iterator
 
-from syncd.config.model import Source
+from msgspec.structs import replace
+
+from syncd.config.model import Source, exact_pattern
 from syncd.content import power
 from syncd.content.files import as_committed
 from syncd.reconcile.candidate import Candidate
@@ -47,13 +50,20 @@ def lasting_problems(
         remedy = f"They stay for now. If that is meant, run `syncd approve --source {source}`."
         yield Problem("held", message, remedy, "decision", source=source)
     yield from (problem for problem in _of_catalogs(site, found) if problem.level != "note")
-    for name in sorted(set(site.config.prefer.values()) - site.config.sources.keys()):
-        remedy = did_you_mean(name, site.config.sources, "Name a source there, or remove it.")
-        yield Problem("unknown-source", f"`prefer` names {name}, which is no source.", remedy)
+    yield from _unknown_preferred(site)
     for plan in agent_folders:
         yield from _of_agent_folder(plan)
     yield from _visibility(site, store, agent_folders)
     yield from _without_config(site, store)
+
+
+def _unknown_preferred(site: Site) -> Iterator[Problem]:
+    for skill, source in sorted(site.config.prefer.items()):
+        if source not in site.config.sources:
+            command = f"syncd prefer {skill}{' --project' if site.project else ''}"
+            choices = f"`{command} SOURCE` chooses anew, and `{command} --forget` drops the choice."
+            message = f"You prefer {source} for {skill}, but no source is called that."
+            yield Problem("unknown-source", message, did_you_mean(source, site.config.sources, choices))
 
 
 def _is_newly_found(candidate: Candidate) -> bool:
@@ -168,7 +178,14 @@ def _conflict(name: str, message: str, source: str = "") -> Problem:
 
 def _of_catalogs(site: Site, found: Found) -> Iterator[Problem]:
     for name, catalog in found.catalogs.items():
-        yield from (source_problem(site.config.sources[name], problem) for problem in catalog.problems)
+        for problem in catalog.problems:
+            # A catalog does not know what its source is called.
+            remedy = re.sub(r"\bSOURCE\b", _as_argument(site, name), problem.remedy)
+            yield source_problem(site.config.sources[name], replace(problem, remedy=remedy))
+
+
+def _as_argument(site: Site, source: str) -> str:
+    return f"{source} --project" if site.project else source
 
 
 def _of_state(candidate: Candidate) -> Iterator[Problem]:
@@ -200,7 +217,7 @@ def _of_state(candidate: Candidate) -> Iterator[Problem]:
 
 def _shadowed(site: Site, loser: Candidate, winner: Candidate) -> Iterator[Problem]:
     name = loser.name
-    source = loser.identity[0] + (" --project" if site.project else "")
+    source = _as_argument(site, loser.identity[0])
     renaming = f"`syncd rename {name} NEW --source {source}` lets both live."
     if loser.source is None:
         message = f"Your own {name} is set aside in {site.store.parked}, as {winner.owner} has the name."
@@ -211,7 +228,13 @@ def _shadowed(site: Site, loser: Candidate, winner: Candidate) -> Iterator[Probl
         yield _about(loser, "shadowed", message, remedy)
     elif not _identical(loser, winner) and site.config.prefer.get(name) != winner.source.name:
         remedy = f"`syncd prefer {name} {source}` gives it the name. {renaming}"
-        if winner.scope == "managed":
+        if winner.source.name == loser.identity[0]:  # Only their paths tell them apart.
+            path = loser.identity[1]
+            remedy = (
+                f"`syncd rename {shlex.quote(path)} NEW --source {source}` lets both live. "
+                f"`syncd subscribe {source} --exclude {shlex.quote(exact_pattern(path))}` leaves it out."
+            )
+        elif winner.scope == "managed":
             remedy = renaming
         yield _about(loser, "shadowed", f"{name} from {loser.owner} is shadowed: {loser.reason}.", remedy)
 

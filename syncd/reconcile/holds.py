@@ -168,6 +168,8 @@ class Neighbours:
         vetted = receipt.offered if receipt and not receipt.unvetted else {}
         if offer.files == vetted or files_id(offer.files) in {version.files for version in accepted}:
             return set()
+        if folder and is_installed(offer, folder):  # Only the adapting differs, as for `on_request`.
+            return set()
         live = folder.files if folder else {}
         changed = {
             path: file

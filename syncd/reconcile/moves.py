@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from syncd.config.model import Config, GitSource, matches
+from syncd.config.model import EXCEPT, Config, GitSource, matches
 from syncd.content.moves import Former, Moves
 from syncd.content.offers import Catalog, Marker
 from syncd.git import blobs
@@ -104,7 +104,12 @@ def with_new_names(site: Site, names: Mapping[str, str]) -> Site:
         return site
 
     def renamed(words: Collection[str]) -> list[str]:
-        return [new for old, new in names.items() if matches(old, words)]
+        listed = [new for old, new in names.items() if matches(old, words)]
+        for old, new in names.items():
+            # Only from the patterns that it was excepted from. Another may be the managed config's.
+            if EXCEPT + old in words and all(matches(old, [word]) for word in words if matches(new, [word])):
+                listed.append(EXCEPT + new)
+        return listed
 
     for_agents = {agent: (*words, *renamed(words)) for agent, words in config.agents.disabled.items()}
     config = replace(

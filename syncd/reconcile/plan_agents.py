@@ -82,7 +82,11 @@ def plan_agent_folders(
         is_native = all(agent.mode == "native" and not agent.excluded for agent in agent_folder.agents)
         staying = targets.keys() | agent_folder.borrowed.difference(wanted, live if is_native else ())
         unlinks = [name for name in agent_folder.links if name not in staying]
-        versions = {name: _copy_of(site, live[name], store, scanner, agent_folder) for name in sorted(copied)}
+        made = {copy.name: copy for copy in reversed(agent_folder.copies)}
+        versions = {
+            name: _copy_of(site, live[name], store, scanner, f"{agent_folder.path}/{name}", made.get(name))
+            for name in sorted(copied)
+        }
         for name in versions.keys() & layouts.keys():
             assert skill_links
             versions[name] = skill_links.copy(versions[name], layouts[name], agent_folder.agents[0])
@@ -179,9 +183,9 @@ def _is_found_in_store(agent: Agent, candidate: Candidate) -> bool:
 
 
 def _copy_of(
-    site: Site, candidate: Candidate, store: StorePlan, scanner: Scanner, agent_folder: AgentFolder
+    site: Site, candidate: Candidate, store: StorePlan, scanner: Scanner, to: str, copy: Folder | None
 ) -> Version:
-    """Work out an agent's copy. Its upstream is the store, the person's edits included."""
+    """Work out an agent's copy at `to`. Its upstream is the store, the person's edits included."""
     from syncd.store.state import with_state_linked  # Most passes make no copy.
 
     path, version = live_path(site, candidate), store.versions.get(candidate.name)
@@ -212,10 +216,7 @@ def _copy_of(
     whole = Version(
         receipt, files, version.inline if version else {}, version.git_dir if version else "", path
     )
-    copy = next((copy for copy in agent_folder.copies if copy.name == candidate.name), None)
-    return with_state_linked(
-        whole, now, upstream, ignored, f"{agent_folder.path}/{candidate.name}", copy, site.kind.marker
-    )
+    return with_state_linked(whole, now, upstream, ignored, to, copy, site.kind.marker)
 
 
 def _plan_copies(

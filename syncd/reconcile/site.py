@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from syncd.agents.detect import Agent, AgentChoices, expand, find_agents, served_in
 from syncd.config.load import load_config
-from syncd.config.model import Config
+from syncd.config.model import Config, either
 from syncd.config.paths import Paths
 from syncd.git.checkout import is_among_files
 from syncd.kinds.protocol import Kind
@@ -87,13 +87,13 @@ def with_known_choices(paths: Paths, config: Config, work: str) -> Config:
     known = read_ledger(paths, work)
     if config.managed_is_blank and work == paths.work:
         off = known.managed_disabled
-        config = replace(config, disabled=config.disabled | off, managed_disabled=off)
+        config = replace(config, disabled=either(config.disabled, off), managed_disabled=off)
     if not config.is_blank:
         return config
     return replace(
         config,
         agents=config.agents if known.agents == AgentChoices() else known.agents,
-        disabled=config.disabled | known.disabled,
+        disabled=either(config.disabled, known.disabled),
         prefer=known.prefer | config.prefer,
     )
 

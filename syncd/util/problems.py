@@ -16,7 +16,7 @@ Code = Literal[
     "changed-since-report", "commands-listed",
     "commit", "config", "conflict", "consent", "contested", "copied",
     "copies-differ", "daemon-running", "daemon-stopped", "daemon-stuck", "damaged-file",
-    "disabled-by-pattern", "disabled-for-all", "disk", "dropped", "dropped-link", "duplicate-name",
+    "disabled-for-all", "disk", "dropped", "dropped-link", "duplicate-name",
     "edited", "extra-fields", "git", "held", "hides-project", "host-key", "in-store", "internal",
     "invalid", "large-skill", "ledger", "left-out", "lfs", "linked-rename", "listing-budget",
     "lock-outdated", "long-description", "managed", "managed-committed", "manual", "mended",
@@ -39,7 +39,7 @@ Code = Literal[
     "git-ignored", "not-allowed", "not-committed", "off-ref", "unsigned",
     "refers-to", "lacks", "missing-file",
     "not-pushed", "only-here", "conflict-markers", "invisible",
-    "passed-over", "plugin-elsewhere", "misspelled-marker", "relocated",
+    "passed-over", "plugin-elsewhere", "taken-in-part", "misspelled-marker", "relocated",
 ]  # fmt: skip
 
 

@@ -1,10 +1,11 @@
 import os
+import shlex
 import tomllib
 
 import pytest
 
 from tests.support.home import codes, write
-from tests.support.repo import skills
+from tests.support.repo import skill_md, skills
 
 
 @pytest.fixture
@@ -20,9 +21,113 @@ def test_a_pattern_is_stored_as_one_and_covers_later_skills(home, team):
     team.commit(skills("xylo"))
     home.run("sync")
     assert home.installed() == ["y"]
-    assert "`syncd enable 'x*'`" in home.run("enable", "x", status=2).stderr
     home.run("enable", "x*")
     assert home.installed() == ["x", "x-ray", "xylo", "y"]
+
+
+def listed(home, key="disabled"):
+    return tomllib.loads(home.config.read_text()).get(key, [])
+
+
+def test_a_skill_comes_on_as_an_exception_to_a_pattern(home, team):
+    home.run("disable", "*")
+    home.run("enable", "x", "y")
+    team.commit(skills("later"))
+    home.run("sync")
+    assert (home.installed(), listed(home)) == (["x", "y"], ["*", "!x", "!y"])
+    home.run("disable", "x*")
+    assert (home.installed(), listed(home)) == (["y"], ["*", "!y", "x*"])
+    home.run("enable", "*")
+    assert (home.installed(), listed(home)) == (["later", "x", "x-ray", "y"], [])
+
+
+def test_a_source_comes_on_and_a_pattern_still_covers_the_others(home, team, make_repo):
+    home.run("subscribe", make_repo("late", skills("xylo")).url)
+    home.run("disable", "x*")
+    home.run("disable", "*", "--agent", "claude")
+    home.run("enable", "--source", "team")
+    assert home.installed() == sorted(os.listdir(home.claude)) == ["x", "x-ray", "y"]
+
+
+def test_a_skill_is_listed_again_as_an_exception_to_a_pattern(home, team):
+    home.run("enable", "x*", "--on-request")
+    home.run("enable", "x")
+    assert ["invocation" in home.read(name) for name in ("x", "x-ray")] == [False, True]
+
+
+def test_an_exception_follows_a_skill_to_its_new_name(home, team):
+    home.run("disable", "*")
+    home.run("enable", "x", "y")
+    home.run("rename", "y", "mine")
+    team.commit({"skills/x/SKILL.md": skill_md("theirs")})
+    home.run("sync")
+    assert home.installed() == ["mine", "theirs"]
+
+
+@pytest.mark.parametrize("policy", ['disabled = ["x*"]', 'agents.disabled.claude = ["x*"]'])
+def test_an_exception_does_not_lift_a_managed_pattern(home, team, policy):
+    write(home.managed_config, policy)
+    own = 'disabled = ["!x"]\nagents.disabled.claude = ["!x"]\n'
+    home.configure(own + home.config.read_text())
+    home.run("sync")
+    assert os.listdir(home.claude) == ["y"]
+
+
+def test_on_request_is_not_held_where_a_script_names_the_files_that_it_changes(home, team):
+    text = skill_md("z", header="allowed-tools: Bash\n")
+    script = "cat SKILL.md agents/openai.yaml\n"
+    team.commit(
+        {"skills/z/SKILL.md": text, "skills/z/run.sh": script, "skills/z/agents/openai.yaml": "a: b\n"}
+    )
+    home.run("sync", status=3)
+    home.run("approve", "z")
+    home.run("enable", "z", "--on-request")
+    assert "disable-model-invocation" in home.read("z")
+    team.commit({"skills/z/agents/openai.yaml": "a: c\n"})
+    home.run("sync", status=3)
+
+
+def commands_in(problem):
+    return [
+        shlex.split(command)[1:] for command in problem["remedy"].split("`") if command.startswith("syncd")
+    ]
+
+
+@pytest.mark.parametrize("which", [0, 1])
+@pytest.mark.parametrize("stale", ['prefer = { x = "gone" }\n{}', '{}rename = { gone = "z" }\n'])
+def test_a_choice_that_names_nothing_is_mended_by_either_command(home, team, stale, which):
+    home.configure(stale.replace("{}", team.table()))
+    [problem] = home.json("sync")["problems"]
+    home.run(*({"SKILL": "y", "SOURCE": "team"}.get(word, word) for word in commands_in(problem)[which]))
+    assert home.json("sync")["problems"] == []
+    assert "gone" not in home.config.read_text()
+
+
+def test_forget_refuses_what_is_not_there_to_forget(home, team):
+    home.run("rename", "x", "z")
+    home.run("rename", "z", "--forget", status=2)
+    home.run("prefer", "y", "--forget", status=2)
+
+
+@pytest.mark.parametrize(("which", "more"), [(0, ["new"]), (1, [])])
+def test_two_skills_of_one_name_in_one_source_are_told_apart_by_path(home, team, which, more):
+    team.commit({"skills/more/x/SKILL.md": skill_md("x", "Second.\n")})
+    [problem] = home.json("sync")["problems"]
+    assert home.json(*commands_in(problem)[which])["problems"] == []
+    assert home.installed() == [*more, "x", "x-ray", "y"]
+    assert "Second." not in home.read("x")
+
+
+def test_only_its_address_widens_a_source_and_the_way_back_is_given(home, team):
+    home.run("subscribe", "team", "--only", "--skill", "x*", "--exclude", "x-ray")
+    [note] = home.json("subscribe", "team")["problems"]
+    assert home.installed() == ["x"]
+    [warning] = home.json("subscribe", team.url)["problems"]
+    assert home.installed() == ["x", "y"]
+    home.run(*commands_in(warning)[0])
+    assert home.installed() == ["x"]
+    home.run(*commands_in(note)[0])
+    assert home.installed() == ["x", "y"]
 
 
 def test_a_pattern_for_one_agent(home, team):

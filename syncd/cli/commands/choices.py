@@ -82,23 +82,40 @@ def _agents_that_still_list(call: Call) -> list[Problem]:
     return [Problem("still-listed", message, remedy, "note")]
 
 
-@command("prefer", "prefer review acme")
+@command("prefer", "prefer review acme", "prefer review --forget")
 @_skill
-@_source
+@click.argument("source", default="", shell_complete=source_names)
+@click.option("--forget", is_flag=True, help="Leave the name to the order of the sources again.")
 @_project
-def prefer(call: Call, skill: str, source: str, project: bool) -> Result:
+def prefer(call: Call, skill: str, source: str, forget: bool, project: bool) -> Result:
     """Choose the source that gets a name which several offer."""
-    return report_result(call, naming.prefer(call.paths, skill, source, project=project))
+    if bool(source) == forget:
+        raise click.UsageError("Name a SOURCE, or give --forget.")
+    if forget:
+        report = naming.forget_preference(call.paths, skill, project=project)
+        return report_result(call, report, f"No source is preferred for {skill} now.")
+    report = naming.prefer(call.paths, skill, source, project=project)
+    return report_result(call, report, f"{source} has the name {skill}.")
 
 
-@command("rename", "rename review acme-review --source acme")
+@command("rename", "rename review acme-review --source acme", "rename legal/skills/review legal-review")
 @_skill
-@click.argument("new")
+@click.argument("new", default="")
 @_of_source
+@click.option("--forget", is_flag=True, help="SKILL is a new name that no skill gets any more: drop it.")
 @_project
-def rename(call: Call, skill: str, new: str, source: str, project: bool) -> Result:
-    """Install a source's skill under another name. Your edits go with it."""
-    return report_result(call, naming.rename(call.paths, skill, new, source, project=project))
+def rename(call: Call, skill: str, new: str, source: str, forget: bool, project: bool) -> Result:
+    """Install a source's skill under another name. Your edits go with it.
+
+    Where a source has two skills of one name, give the path in its repository as SKILL.
+    """
+    if bool(new) == forget:
+        raise click.UsageError("Give a NEW name, or --forget.")
+    if forget:
+        report = naming.forget_rename(call.paths, skill, source, project=project)
+        return report_result(call, report, f"Dropped the new name {skill}.")
+    report = naming.rename(call.paths, skill, new, source, project=project)
+    return report_result(call, report, verbs={"rename": f"Renamed {skill} to"})
 
 
 @command("pin", "pin acme", "pin acme v1.2", busy=True)

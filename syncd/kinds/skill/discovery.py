@@ -246,9 +246,11 @@ def _unmet(selection: Selection, skills: list[Discovered]) -> list[Problem]:
     meant = {selection.name_for(skill.name, skill.path) for skill in skills}
     for name in sorted(set(selection.rename.values()) - meant):
         message = f"It has no skill that `rename` would call `{name}`."
-        problems.append(
-            Problem("unused-rename", message, "Correct the old name in the config, or remove it.", skill=name)
+        remedy = (
+            f"`syncd rename SKILL {name} --source SOURCE` gives a skill that name, "
+            f"and `syncd rename {name} --forget --source SOURCE` drops it."
         )
+        problems.append(Problem("unused-rename", message, remedy, skill=name))
     return problems
 
 
