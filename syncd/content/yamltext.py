@@ -93,6 +93,8 @@ def needs_quotes(text: str) -> bool:
 
 
 def quoted(text: str) -> str:
+    if text.isascii() and text.isprintable() and not any(special in text for special in ('"', "\\", "---")):
+        return f'"{text}"'  # As PyYAML would, in a hundredth of the time.
     scalar = yaml.safe_dump(text, default_style='"', allow_unicode=True, width=10**9).rstrip("\n")
     return scalar.replace("---", r"--\x2d")  # Claude Code would end the frontmatter there.
 

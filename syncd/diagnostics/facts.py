@@ -1,6 +1,7 @@
 """What an agent makes of a SKILL.md, or of a command's or subagent's file, and what to say about it."""
 
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Literal
@@ -91,8 +92,10 @@ def read_facts(path: str) -> Facts:
 def read_small(path: str) -> bytes | None:
     """Read a regular file, or give None. Opening a pipe would wait for ever."""
     with suppress(OSError):
-        if os.path.isfile(path):
-            return read_bytes(path, min(os.path.getsize(path), limits.SKILL_MD_BYTES) + 1)
+        if stat.S_ISREG((status := os.stat(path)).st_mode):
+            return read_bytes(
+                path, limits.SKILL_MD_BYTES + 1 if status.st_size > limits.SKILL_MD_BYTES else -1
+            )
     return None
 
 

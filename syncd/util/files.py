@@ -6,6 +6,7 @@ import stat
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from operator import attrgetter
 
 _LONGEST_WAY = 256  # Characters below a folder, well within any system's limit on a path.
 
@@ -19,7 +20,7 @@ def entries(folder: str) -> list[os.DirEntry[str]]:
     """A folder's entries by name; none if it is missing."""
     try:
         with os.scandir(folder) as found:
-            return sorted(found, key=lambda entry: entry.name)
+            return sorted(found, key=attrgetter("name"))
     except (FileNotFoundError, NotADirectoryError):
         return []
 

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from functools import lru_cache
 
 # JavaScript's white space, which is not Python's.
 SPACE = r"\t-\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff"
@@ -30,6 +31,8 @@ _IMPORT_ALIAS = re.compile(r"/(?:$|(?:components|hooks|lib|pages|src|styles|type
 
 def claude_commands(prompt: str) -> set[str]:
     """A fence or an HTML comment protects nothing. Only a one-line span in single backticks does."""
+    if "!" not in prompt:  # One character is found many times faster than two.
+        return set()
     commands = _CLAUDE_BLOCK.findall(prompt) if "```!" in prompt else []
     if "!`" in prompt:
         commands += _CLAUDE_COMMAND.findall(_CODE_SPAN.sub(_blank_unless_command, prompt))
@@ -38,7 +41,7 @@ def claude_commands(prompt: str) -> set[str]:
 
 def opencode_commands(prompt: str) -> set[str]:
     """Nothing protects: after `#REF!` in backticks, even the prose up to the next one is run."""
-    commands = {command.strip() for command in _OPENCODE_COMMAND.findall(prompt)}
+    commands = {command.strip() for command in _OPENCODE_COMMAND.findall(prompt)} if "!" in prompt else ()
     return {command for command in commands if not _starts_no_program(command)}
 
 
@@ -74,6 +77,7 @@ def _to_last_word(text: str) -> str:
     return found[0] if found else ""
 
 
+@lru_cache(1)  # Each agent's reading asks in turn.
 def _with_and_without_arguments(prompt: str) -> set[str]:
     return {prompt, re.sub(_ARGUMENT, "", prompt)} if "@" in prompt else set()
 

@@ -21,10 +21,10 @@ _AFTER_SKILL_FOLDER = re.compile(r"""(?i)(?:skill[_-]?(?:dir|root|path)|baseDir)
 _AFTER_PATH = re.compile(r"[A-Za-z0-9_./\\~$-]$")
 _NEARBY = rf"(?:\]\(<?|`(?=[\w./-]+\.\w+`))(?!\.?\.?/\.\./|\.\./|/|\w+:)({PATH_CHARACTER}{{1,500}})"
 _ANY_PATH = r"(?<![\w.-])[\w-]{1,100}(?:/[\w.-]{1,100}){1,10}"
-_PREFIX = r"(?<![\w:/-])(?<!Skill\()[\w-]{1,64}+\Z"
-_AFTER_PREFIX = r":(?<=[\w-]:)[\w-]{1,64}(?![\w:/-])"
+_PREFIX = re.compile(r"(?<![\w:/-])(?<!Skill\()[\w-]{1,64}+\Z")
+_AFTER_PREFIX = re.compile(r":(?<=[\w-]:)[\w-]{1,64}(?![\w:/-])")
 _HOOKS = r"(?m)^hooks:.*(?:\n(?:[ \t#-].*|\r?$))*"
-_SKILL_VARIABLES = ("{baseDir}/", "${CLAUDE_SKILL_DIR}/")
+_FROM_SKILL = re.compile(rf"\{{(?:baseDir|(?<=\$\{{)CLAUDE_SKILL_DIR)\}}/(\w{_PATH})")
 _COMMENT = r"(?m)^[ \t]*(?:#|//).*"
 # A path into any other folder, such as `docs` or `src`, is as likely to mean the project that is worked on.
 SUPPORT_FOLDERS = ("assets", "references", "scripts", "skills", "templates")
@@ -101,11 +101,9 @@ def located(text: str, *, nearby: bool) -> Iterator[tuple[int, Reference]]:
 
 def bare_paths(text: str, folders: Iterable[str] = SUPPORT_FOLDERS) -> Iterator[tuple[int, Reference]]:
     """Each path that begins with one of these folders or follows the skill's variable, with its offset."""
-    # Looking for the plain text first is several times faster.
-    for variable in (variable for variable in _SKILL_VARIABLES if variable in text):
-        for match in re.finditer(rf"{re.escape(variable)}(\w{_PATH})", text):
-            yield match.start(1), Reference(Start.SKILL, _trimmed(match, 1))
-    for folder in (folder for folder in folders if f"{folder}/" in text):
+    for match in _FROM_SKILL.finditer(text):
+        yield match.start(1), Reference(Start.SKILL, _trimmed(match, 1))
+    for folder in (folder for folder in folders if f"{folder}/" in text):  # Quicker than its pattern.
         for match in re.finditer(rf"{folder}/(?<![\w./~$@+%-]{folder}/){_PATH}", text):
             if posixpath.splitext(named := _trimmed(match))[1] and ".." not in named:
                 yield match.start(), Reference(Start.BARE, named)
@@ -125,8 +123,8 @@ def not_its_own(
 def qualified_names(text: str) -> Iterator[tuple[int, Reference]]:
     """Each `plugin:name`, with its offset."""
     # Starting from the colon is twenty times faster than trying every word.
-    for name in re.finditer(_AFTER_PREFIX, text):
-        if prefix := re.compile(_PREFIX).search(text, max(0, name.start() - 64), name.start()):
+    for name in _AFTER_PREFIX.finditer(text):
+        if prefix := _PREFIX.search(text, max(0, name.start() - 64), name.start()):
             yield prefix.start(), Reference(Start.SUBAGENT, prefix[0] + name[0])
 
 
