@@ -10,7 +10,7 @@ from syncd.actions.resolving import clashes_in
 from syncd.actions.settle import has_edits, is_held, note_as_shown
 from syncd.config.model import GitSource
 from syncd.config.paths import Paths
-from syncd.content.files import LINK, REGULAR, File, Files, blob_id, differing
+from syncd.content.files import LINK, REGULAR, File, Files, NoBlob, blob_id, differing
 from syncd.content.ignoring import Ignoring
 from syncd.content.offers import Offer
 from syncd.content.power import CODE_KINDS, Power, PowerKind
@@ -241,7 +241,7 @@ def _of_files(seen: Plan, candidate: Candidate) -> list[Section]:
 
 
 def _of_text(path: str, before: bytes | None, after: bytes) -> list[FilePatch]:
-    file = File(REGULAR, "")
+    file = File(REGULAR, NoBlob.NOT_NEEDED)
     return patches([Sides(path.lstrip("/"), file, file, before, after)])
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from functools import partial
 from itertools import takewhile
-from typing import Any
+from typing import Any, get_args
 
 from msgspec.structs import replace
 
@@ -24,12 +24,9 @@ from syncd.reconcile.transfers import EditConfig, PutBack, Transfer
 from syncd.store.folder import read_folder
 from syncd.store.history import Change
 from syncd.store.scan import Scanner
-from syncd.store.trash import Entry, Trash
+from syncd.store.trash import Entry, Role, Trash, Undo
 from syncd.util.problems import UsageError, did_you_mean
 from syncd.workspace import candidates_named, locked_plans, of_skills, reconcile_locked
-
-# The parts of an adoption, in the order to undo them.
-_ROLES = ("own", "duplicate", "moved", "command", "replaced")
 
 
 def trash_entries(paths: Paths) -> list[Entry]:
@@ -42,7 +39,7 @@ def restore(paths: Paths, word: str) -> Report:
     """Restore the entry with this id, or the newest with this name. An adoption is undone whole."""
 
     def is_meant(entry: Entry) -> bool:
-        return word == entry.id or word.lower() in (entry.note.name.lower(), entry.note.undo.get("skill"))
+        return word == entry.id or word.lower() in (entry.note.name.lower(), entry.note.undo.skill or None)
 
     with locked_plans(paths) as plans:
         earlier = Report()
@@ -55,7 +52,7 @@ def restore(paths: Paths, word: str) -> Report:
                 put_part_back = _put_file_back if entry.is_generated_file else _put_plugin_back
                 plan, step = put_part_back(plans, plan, trash, entry)
                 steps: list[Transfer] = [step]
-            elif entry.note.undo:
+            elif entry.note.undo.role:
                 steps = _undo_adoption(plan, trash, entry)
             else:
                 steps = [_put_back(plan, trash, entry)]
@@ -106,7 +103,7 @@ def _project_of(paths: Paths, copy: Entry) -> str:
 
 def _undo_adoption(plan: Plan, trash: Trash, meant: Entry) -> list[Transfer]:
     batch = [entry for entry in trash.entries() if entry.note.batch == meant.note.batch]
-    batch.sort(key=lambda entry: _ROLES.index(entry.note.undo["role"]))
+    batch.sort(key=lambda entry: get_args(Role).index(entry.note.undo.role))
     decline(plan.site.store.work, [entry.note.origin for entry in batch])
     steps: list[Transfer] = []
     for entry in batch:
@@ -116,19 +113,19 @@ def _undo_adoption(plan: Plan, trash: Trash, meant: Entry) -> list[Transfer]:
     return steps
 
 
-def _return_to_installer(undo: dict[str, str], site: Site, report: Report) -> Site:
+def _return_to_installer(undo: Undo, site: Site, report: Report) -> Site:
     """List the skill in its lock files again, and take out of `include` what the adoption put in."""
 
     def edit(document: Any) -> None:
-        include = document.get("sources", {}).get(undo["table"], {}).get("include", [])
-        if include == [undo["include"]]:  # An empty one would mean every skill.
-            remove_source(undo["table"])(document)
-        elif undo["include"] in include:
-            include.remove(undo["include"])
+        include = document.get("sources", {}).get(undo.table, {}).get("include", [])
+        if include == [undo.include]:  # An empty one would mean every skill.
+            remove_source(undo.table)(document)
+        elif undo.include in include:
+            include.remove(undo.include)
 
-    if "locks" in undo:
-        report.problems += relist(decode_listings(undo["locks"]))
-    return home_site(site.paths, ConfigEditor(site.paths).write(edit)) if "include" in undo else site
+    if undo.locks:
+        report.problems += relist(decode_listings(undo.locks))
+    return home_site(site.paths, ConfigEditor(site.paths).write(edit)) if undo.table else site
 
 
 def _put_back(plan: Plan, trash: Trash, entry: Entry) -> PutBack:
@@ -147,7 +144,7 @@ def _put_back(plan: Plan, trash: Trash, entry: Entry) -> PutBack:
 
 def _put_file_back(plans: list[Plan], skills: Plan, trash: Trash, entry: Entry) -> tuple[Plan, PutBack]:
     """Give the step for an agent's generated file, and the plan whose site is to take it."""
-    folder, name = os.path.dirname(entry.note.origin), entry.note.undo["skill"]
+    folder, name = os.path.dirname(entry.note.origin), entry.note.undo.skill
     owners = (plan for plan in plans if any(own.path == folder for own in plan.found.agent_folders))
     plan = next(owners, skills)
     store = (plan.site if plan.site.skills else plan.site.for_kind(SUBAGENTS)).store.for_copies(folder)

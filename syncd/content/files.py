@@ -3,6 +3,7 @@
 import hashlib
 import stat
 from collections.abc import Iterable
+from enum import StrEnum
 
 from msgspec import Struct
 
@@ -16,9 +17,17 @@ RECEIPT = ".syncd.json"
 REGULAR, EXECUTABLE, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
 
 
+class NoBlob(StrEnum):
+    """Why a file's blob is not known. An agent's copy may have these in its receipt, so they never change."""
+
+    TOO_LARGE = "unread"  # And only the person has the file.
+    UNREADABLE = "unreadable"
+    NOT_NEEDED = ""
+
+
 class File(Struct, frozen=True, gc=False):
     mode: str
-    blob: str  # Git's id of its bytes. A scan may give `UNREAD` or `UNREADABLE` instead.
+    blob: str  # Git's id of its bytes. Else a `NoBlob`, or what a `Tree` on the disk knows it by.
 
 
 Files = dict[str, File]  # By path within the skill.

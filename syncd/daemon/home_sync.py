@@ -115,7 +115,7 @@ class HomeSync(Home):
             for path in manager_files(agent):
                 watch_list.file(path)
             if agent.detected and not agent.excluded:
-                watch_list.folder(agent.path, "skills" if agent.mode == "copy" else "")
+                watch_list.folder(agent.path, "skills" if agent.mode == "copy" else None)
         makes_copies = any(agent.detected and agent.mode == "copy" and not agent.excluded for agent in agents)
         for source in self.config.folder_sources.values():
             is_copied = makes_copies or source.selection.parts  # A link shows an edit by itself.
@@ -127,7 +127,7 @@ class HomeSync(Home):
             skills = home_site(paths, self.config)
             for site in super().part_sites(skills, read_ledger(paths, paths.work)):
                 for folder in site.store.live, *(agent.path for agent in site.agents if not agent.excluded):
-                    watch_list.folder(folder, "skills" if folder == site.store.live else "")
+                    watch_list.folder(folder, "skills" if folder == site.store.live else None)
                 for agent in site.agents if site.kind.bundling else ():
                     # Not the person's own extensions.
                     for name in read_ledger(paths, site.store.work).served:

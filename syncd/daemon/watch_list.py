@@ -8,7 +8,7 @@ from syncd.content.litter import BY_PRODUCTS
 from syncd.util.files import is_within
 
 # skills: any change at any depth. layout: only folders and SKILL.md files.
-Depth = Literal["", "skills", "layout"]
+Depth = Literal["skills", "layout"]
 
 # Never watched. `site-packages` covers a Python environment of any name.
 LITTER = BY_PRODUCTS | {".git", ".hg", ".svn", ".jj", ".tox", ".nox", "site-packages", "bower_components"}
@@ -22,7 +22,7 @@ class Watch:
     names: set[str] = field(default_factory=set)  # That these entries appear, go or are replaced.
     files: set[str] = field(default_factory=set)  # That these are written, too.
     every_entry: bool = False
-    depth: Depth = ""
+    depth: Depth | None = None
     holds_home: bool = False  # It is the home, or above it.
 
 
@@ -56,7 +56,7 @@ class WatchList:
         if real := self.path(path):
             self._in(os.path.dirname(real)).files.add(os.path.basename(real))
 
-    def folder(self, path: str, depth: Depth = "") -> None:
+    def folder(self, path: str, depth: Depth | None = None) -> None:
         if (real := self.path(path)) and os.path.isdir(real):
             wanted = self._in(real)
             wanted.every_entry = True

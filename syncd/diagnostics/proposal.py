@@ -10,7 +10,7 @@ from syncd.content.covering import uncovered
 from syncd.content.files import SKILL_MD, blob_id
 from syncd.content.offers import Offer
 from syncd.content.power import MODEL_START, Power
-from syncd.diagnostics.repository import offers_in, read_blob, working_tree
+from syncd.diagnostics.repository import Unhashed, offers_in, read_blob, working_tree
 from syncd.git.checkout import find_checkout
 from syncd.git.errors import GitError
 from syncd.git.repo import open_repo
@@ -77,10 +77,9 @@ def _text(tree: Commit, offer: Offer) -> bytes:
 
 
 def _gained(tree: Commit, offer: Offer, before: Offer | None) -> set[Power]:
-    # A working tree's files have paths in place of the ids that a commit's have.
     powers = {
         replace(power, content=blob_id(read_blob(tree, power.content)))
-        if power.content in tree.files
+        if isinstance(power.content, Unhashed)
         else power
         for power in offer.powers
     }

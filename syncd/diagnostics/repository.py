@@ -37,8 +37,12 @@ _ZERO_WIDTH = re.compile("\u200b|\u2060|\ufeff".encode())
 _STRICT = ("dropped", "mended", "dropped-link", "lacks", "missing-file", "conflict-markers", "invisible")
 
 
+class Unhashed(str):
+    """The path of a working tree's file, in place of a blob id that would take reading it."""
+
+
 class WorkingTree(Commit):
-    """A folder as the commit that it would make. In place of a blob id, each file has its path."""
+    """A folder as the commit that it would make."""
 
     def __init__(self, root: str, paths: list[str]) -> None:
         self.root = root
@@ -49,7 +53,7 @@ class WorkingTree(Commit):
                 status = os.lstat(f"{root}/{path}")
                 # The only folders that git lists are repositories of their own.
                 if mode := SUBMODULE if stat.S_ISDIR(status.st_mode) else mode_of(status.st_mode):
-                    files[path], self.sizes[path] = File(mode, path), status.st_size
+                    files[path], self.sizes[path] = File(mode, Unhashed(path)), status.st_size
         Tree.__init__(self, files)
 
     def stream(self, wanted: list[str]) -> Iterator[tuple[str, Iterator[bytes]]]:
@@ -204,7 +208,7 @@ def _of_skill(offer: Offer, written: Facts, installed: Facts) -> Iterator[Proble
 def _of_text(tree: WorkingTree, offer: Offer) -> Iterator[Problem]:
     marked, hidden = [], []
     for path, file in offer.committed.items():
-        if file.blob in tree.files and b"\0" not in (data := read_blob(tree, file.blob)):
+        if isinstance(file.blob, Unhashed) and b"\0" not in (data := read_blob(tree, file.blob)):
             marked += [path] if CONFLICT_MARKER.search(data) else []
             hidden += [path] if invisible_text([data]) or _ZERO_WIDTH.search(data, 1) else []
     if marked:

@@ -20,6 +20,7 @@ from syncd.content.files import (
     SUBMODULE,
     File,
     Files,
+    NoBlob,
     join,
     lies_in,
     parents,
@@ -257,7 +258,7 @@ class LocalFolder(Tree):
             ]
             for name in folders if parent.endswith("/skills") else ():  # A plugin may link to its skills.
                 if f"{name}/{SKILL_MD}" not in wanted and os.path.islink(f"{parent}/{name}"):
-                    files[join(relative, name)] = File(LINK, "")
+                    files[join(relative, name)] = File(LINK, NoBlob.NOT_NEEDED)
             for name in wanted:
                 if os.path.isfile(f"{parent}/{name}"):
                     status = os.stat(f"{parent}/{name}")

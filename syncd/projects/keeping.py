@@ -15,7 +15,7 @@ from syncd.reconcile.site import Site
 from syncd.store.folder import Folder, read_folder
 from syncd.store.layout import Store
 from syncd.store.scan import Scanner
-from syncd.store.trash import GENERATED_FILE, Entry, Trash, TrashReason
+from syncd.store.trash import Entry, Trash, TrashReason, Undo
 from syncd.util.files import read_bytes, walk
 from syncd.util.problems import Problem, disk_problem
 
@@ -66,7 +66,7 @@ def _keep_file_edits(site: Site, found: Found, home_lock: AbstractContextManager
         if unkept := [file for file in live if file.is_edited and not _has_copy(trash, file.path)]:
             with home_lock:
                 for file in unkept:
-                    undo = {"role": GENERATED_FILE, "skill": file.origin.name}
+                    undo = Undo(role="file", skill=file.origin.name)
                     trash.put(home.staged_copy(file.path), file.path, _FINAL, undo=undo)
                 home.tidy()
     except OSError as error:

@@ -157,7 +157,9 @@ def _plan_live(
         is_managed=candidate.scope == "managed",
         is_committed=bool(site.config.commit),
     )
-    plan.steps.extend([outcome.step] if outcome.step else [])
+    if isinstance(step := outcome.step, Move) and site.store.is_parked(step.folder.path):
+        step = replace(step, change=replace(change, action="return"))
+    plan.steps.extend([step] if step else [])
     plan.versions[candidate.name] = outcome.version
     if outcome.lost_bases and folder and folder.receipt and wanted:
         upstream = {wanted.files[path].blob for path in outcome.lost_bases} - wanted.inline.keys()

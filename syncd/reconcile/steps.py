@@ -157,7 +157,7 @@ def bring_to(
         change = replace(change, action=action or "update")
         step = Replace(change, folder, version, reason, given_up, is_reported=action is not None)
     elif folder.path != change.path:
-        step = Move(replace(change, action="return" if "/parked/" in folder.path else "move"), folder)
+        step = Move(replace(change, action="move"), folder)
     return Outcome(step, version, merged.clashes, merged.lost_bases)
 
 

@@ -20,7 +20,7 @@ from syncd.store.history import Change
 from syncd.store.layout import Store
 from syncd.store.receipt import Receipt
 from syncd.store.scan import Contents, Scanner
-from syncd.store.trash import Entry, Trash
+from syncd.store.trash import Entry, Trash, Undo
 from syncd.util.cache import digest
 from syncd.util.files import entries, read_bytes, replace_file
 from syncd.util.problems import Problem
@@ -75,7 +75,7 @@ class TakeOver(Struct, frozen=True):
     """Make a person's folder a source's skill. Whatever differs from the receipt is then an edit."""
 
     receipt: Receipt
-    undo: dict[str, str]  # For the note of its copy in the trash.
+    undo: Undo  # For the note of its copy in the trash.
     installer_change: InstallerChange | None
 
 

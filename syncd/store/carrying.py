@@ -12,13 +12,13 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from syncd.content.files import RECEIPT, parents
+from syncd.content.files import RECEIPT, NoBlob, parents
 from syncd.content.limits import PATH_DEPTH
 from syncd.content.litter import PACKAGES, is_disposable
 from syncd.content.naming import folded
 from syncd.store.layout import Store
 from syncd.store.receipt import DamagedReceiptError, read_receipt
-from syncd.store.scan import UNREADABLE, read_file
+from syncd.store.scan import read_file
 from syncd.store.swap import make_durable
 from syncd.store.writers import SIDECARS, databases_at_rest
 from syncd.util.files import is_real_folder, read_bytes, remove_tree, replace_file, walk
@@ -227,7 +227,7 @@ def _is_readable(folder: str) -> bool:
 
 def _is_duplicate(path: str, other: str) -> bool:
     file = read_file(path)
-    return file == read_file(other) and not (file and file.blob == UNREADABLE)
+    return file == read_file(other) and not (file and file.blob == NoBlob.UNREADABLE)
 
 
 def _is_plain(entry: os.DirEntry[str]) -> bool:

@@ -6,14 +6,14 @@ import re
 from msgspec import Struct
 from msgspec.structs import replace
 
-from syncd.content.files import Files, parents
+from syncd.content.files import Files, NoBlob, parents
 from syncd.content.ignoring import Ignoring
 from syncd.content.litter import is_disposable
 from syncd.kinds.known import SKILLS
 from syncd.kinds.protocol import Kind
 from syncd.store.clashes import Resolution
 from syncd.store.receipt import DamagedReceiptError, Receipt, read_receipt
-from syncd.store.scan import UNREAD, Contents, Scanner, read_file
+from syncd.store.scan import Contents, Scanner, read_file
 
 # syncd links a local source's skills by way of its work area, which is how it knows the links as its own.
 _LOCAL_LINK = re.compile(r"(?P<work>/.*/\.?syncd)/folders/(?P<source>[^/]+)/?(?P<path>.*)", re.DOTALL)
@@ -101,7 +101,11 @@ class Folder(Struct, frozen=True):
             for path in filter(rules.ignores, files.keys() & carried):
                 ignored.append(path)
                 del files[path]
-        unread = {*ignored, *packages, *(path for path, file in files.items() if file.blob == UNREAD)}
+        unread = {
+            *ignored,
+            *packages,
+            *(path for path, file in files.items() if file.blob == NoBlob.TOO_LARGE),
+        }
         for new in upstream.files.keys() - self.receipt.files.keys():
             way = [*parents(new), new]
             for path in () if unread.isdisjoint(way) else way:

@@ -9,13 +9,14 @@ from functools import partial
 from msgspec import Struct
 
 from syncd.content.files import (
-    EXECUTABLE,
     LINK,
     RECEIPT,
     REGULAR,
     File,
     Files,
+    NoBlob,
     blob_id,
+    mode_of,
     parents,
     streamed_blob_id,
 )
@@ -24,8 +25,6 @@ from syncd.content.limits import MB, PATH_DEPTH
 from syncd.content.litter import PACKAGES, is_disposable, is_vacant
 from syncd.util import cache
 
-UNREAD = "unread"  # In place of the blob of a large file that only the person has.
-UNREADABLE = "unreadable"
 _MOST_READ = 1 * MB
 # A file written twice within one tick of a coarse clock keeps its times, so young ones are always read.
 SETTLED_NS = 2_000_000_000
@@ -85,14 +84,14 @@ class Scanner:
         except FileNotFoundError:
             return None
         except OSError:
-            return File(REGULAR, UNREADABLE)
+            return File(REGULAR, NoBlob.UNREADABLE)
         if only_small and status.st_size > _MOST_READ:
-            return File(_mode(status), UNREAD)
+            return File(mode_of(status.st_mode), NoBlob.TOO_LARGE)
         if known := self._known.get(key := _fingerprint(status)):
             self._used[key] = known
             return known
         file = read_file(entry.path)
-        if file and file.mode != LINK and file.blob != UNREADABLE:
+        if file and file.mode != LINK and file.blob != NoBlob.UNREADABLE:
             self.remember(status, file)
         return file
 
@@ -110,8 +109,8 @@ def read_file(path: str) -> File | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError:
-        return File(REGULAR, UNREADABLE)
-    return File(_mode(status), blob)
+        return File(REGULAR, NoBlob.UNREADABLE)
+    return File(mode_of(status.st_mode), blob)
 
 
 def _children(folder: str, prefix: str, found: Contents) -> list[os.DirEntry[str]]:
@@ -121,7 +120,7 @@ def _children(folder: str, prefix: str, found: Contents) -> list[os.DirEntry[str
     except FileNotFoundError:
         return []
     except OSError:
-        found.files[prefix.rstrip("/") or "."] = File(REGULAR, UNREADABLE)
+        found.files[prefix.rstrip("/") or "."] = File(REGULAR, NoBlob.UNREADABLE)
         return []
 
 
@@ -139,10 +138,6 @@ def _is_set_apart(path: str, entry: os.DirEntry[str], ignoring: Ignoring | None,
     if (is_folder and not is_vacant(entry.path)) or entry.is_symlink() or entry.is_file():
         kind.append(path)
     return True
-
-
-def _mode(status: os.stat_result) -> str:
-    return EXECUTABLE if status.st_mode & stat.S_IXUSR else REGULAR
 
 
 def _fingerprint(status: os.stat_result) -> int:

@@ -9,7 +9,7 @@ from functools import partial
 
 from msgspec import Struct
 
-from syncd.content.files import EXECUTABLE, LINK, RECEIPT, REGULAR, File, Files, parents
+from syncd.content.files import EXECUTABLE, LINK, RECEIPT, REGULAR, File, Files, NoBlob, parents
 from syncd.content.litter import is_disposable
 from syncd.git import blobs
 from syncd.store import receipt
@@ -128,7 +128,7 @@ def _write_what_is_at_hand(build: Build, writer: _Writer) -> Iterator[str]:
     for folder in sorted({parent for path in files if "/" in path for parent in parents(path)}):
         writer.folder(f"{build.path}/{folder}")
     encoded = receipt.encode(version.receipt)
-    writer.file(f"{build.path}/{RECEIPT}", File(REGULAR, ""), [encoded], verified=False)
+    writer.file(f"{build.path}/{RECEIPT}", File(REGULAR, NoBlob.NOT_NEEDED), [encoded], verified=False)
     for path, file in files.items():
         target = f"{build.path}/{path}"
         had = old.files.get(path) if old else None

@@ -6,10 +6,9 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from syncd.content.files import LINK, SKILL_MD, File, Files, blob_id, parents
+from syncd.content.files import LINK, SKILL_MD, File, Files, NoBlob, blob_id, parents
 from syncd.content.secrets import is_private_mode, is_private_name
 from syncd.store.folder import Folder
-from syncd.store.scan import UNREAD, UNREADABLE
 from syncd.store.version import Version
 from syncd.store.writers import SIDECARS
 from syncd.util.files import read_bytes
@@ -73,4 +72,4 @@ def with_state_linked(
 
 def _is_state(folder: str, path: str, file: File) -> bool:
     is_state_name = path.endswith(_STATE_ENDINGS + SIDECARS)
-    return file.blob in (UNREAD, UNREADABLE) or is_state_name or is_private(folder, path)
+    return file.blob in (NoBlob.TOO_LARGE, NoBlob.UNREADABLE) or is_state_name or is_private(folder, path)

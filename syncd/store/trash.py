@@ -15,13 +15,25 @@ from syncd.store import swap
 from syncd.util import jsontext
 from syncd.util.files import entries, read_bytes, remove_tree, replace_file
 
-GENERATED_FILE = "file"  # The role of an entry that is one agent's file for a subagent.
 _NOTE = "entry.json"
 _ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
 
+# The parts of an adoption, in the order to undo them, and last a generated file.
+Role = Literal["own", "duplicate", "moved", "command", "replaced", "file"]
 TrashReason = Literal[
     "merge", "reset", "removed", "replaced", "interrupted", "adopt", "project-edit", "project-edit-gone"
 ]
+
+
+class Undo(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What `restore` has to know of a part of an adoption, or of an agent's generated file."""
+
+    include: str = ""  # The word that the adoption added to the `include` of the source's `table`.
+    key: str = ""  # The name that was adopted.
+    locks: str = ""  # The skill's entries in other tools' lock files.
+    role: Role | None = None
+    skill: str = ""
+    table: str = ""
 
 
 class Note(Struct, frozen=True, kw_only=True):
@@ -31,7 +43,7 @@ class Note(Struct, frozen=True, kw_only=True):
     reason: TrashReason | Literal["unknown"]
     time: float
     batch: str = ""  # Shared by entries that one `restore` brings back together.
-    undo: dict[str, str] = {}  # What `restore` has to know to undo an adoption.
+    undo: Undo = Undo()
 
 
 class Entry(Struct, frozen=True):
@@ -41,7 +53,7 @@ class Entry(Struct, frozen=True):
 
     @property
     def is_generated_file(self) -> bool:
-        return self.note.undo.get("role") == GENERATED_FILE
+        return self.note.undo.role == "file"
 
 
 class Trash:
@@ -49,11 +61,13 @@ class Trash:
         self.path = f"{work}/trash"
 
     def put(
-        self, path: str, origin: str, reason: TrashReason, batch: str = "", undo: dict[str, str] | None = None
+        self, path: str, origin: str, reason: TrashReason, batch: str = "", undo: Undo | None = None
     ) -> Entry:
         """Move something in, whole. From another mount it is copied, and the caller removes it."""
         name = os.path.basename(origin)
-        note = Note(name=name, origin=origin, reason=reason, time=time.time(), batch=batch, undo=undo or {})
+        note = Note(
+            name=name, origin=origin, reason=reason, time=time.time(), batch=batch, undo=undo or Undo()
+        )
         entry = self._entry(time.strftime("%Y%m%d-%H%M%S-", time.gmtime()) + os.urandom(3).hex(), note)
         self._write_note(entry.id, note)
         os.makedirs(os.path.dirname(entry.path))

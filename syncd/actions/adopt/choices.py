@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from syncd.actions.adopt.needs import with_needs
 from syncd.content import limits
-from syncd.content.files import LINK, SKILL_MD, Files, as_committed, parents
+from syncd.content.files import LINK, SKILL_MD, Files, NoBlob, as_committed, parents
 from syncd.content.naming import key_for
 from syncd.git.checkout import find_checkout, tracked_files
 from syncd.reconcile.candidate import Candidate
@@ -19,7 +19,7 @@ from syncd.reconcile.report import Report
 from syncd.reconcile.resolve import key_of
 from syncd.reconcile.transfers import MoveIn, Unmanaged, is_placeholder
 from syncd.store.folder import Folder
-from syncd.store.scan import UNREADABLE, Scanner
+from syncd.store.scan import Scanner
 from syncd.util.files import is_real_folder, is_within, read_bytes
 from syncd.util.problems import Problem, SyncdError, UsageError
 from syncd.util.text import some
@@ -206,7 +206,7 @@ class Obstacles:
     def _of_files(self, folder: str) -> Obstacle | None:
         moved = f"{self._plan.site.store.live}/{os.path.basename(folder)}"
         for path, file in Scanner().scan(folder).files.items():
-            if file.blob == UNREADABLE:
+            if file.blob == NoBlob.UNREADABLE:
                 return f"{path} in it cannot be read", "Correct its permissions."
             if file.mode == LINK and _would_break(folder, moved, path):
                 return f"moving it would break its link {path}", "Make that link absolute, or a file."

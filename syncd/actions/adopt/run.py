@@ -4,6 +4,7 @@ import os
 from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from syncd.actions.adopt.bases import Base, check_claims
 from syncd.actions.adopt.choices import STORE, Tracked, add_problems, choose, find_unmanaged
@@ -26,6 +27,7 @@ from syncd.reconcile.site import Site, home_site, store_lock
 from syncd.reconcile.transfers import Convert, EditConfig, MoveIn, TakeOver, Transfer, is_converted
 from syncd.store.consent import write_consent
 from syncd.store.folder import Folder, is_own_skill
+from syncd.store.trash import Undo
 from syncd.util import activity
 from syncd.util.files import read_bytes, walk
 from syncd.util.problems import Problem, UsageError, did_you_mean
@@ -121,11 +123,11 @@ def _is_source_unchanged(site: Site, claim: Claim) -> bool:
 
 
 def _take_over(base: Base, locks: dict[str, LockEntry]) -> TakeOver:
-    undo = {"skill": base.offer.name}
+    undo = Undo(role="own", skill=base.offer.name)
     if not base.claim.is_subscribed:
-        undo |= {"table": base.claim.source.table, "include": base.claim.word}
+        undo = replace(undo, table=base.claim.source.table, include=base.claim.word)
     if base.receipt.name in locks:
-        undo["locks"] = encode_listings(locks[base.receipt.name].listings)
+        undo = replace(undo, locks=encode_listings(locks[base.receipt.name].listings))
     return TakeOver(base.receipt, undo, base.installer_change)
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 
 from syncd.content import limits, passive
-from syncd.content.files import EXECUTABLE, REGULAR, SKILL_MD, File, Files, is_markdown
+from syncd.content.files import EXECUTABLE, REGULAR, SKILL_MD, File, Files, NoBlob, is_markdown
 from syncd.content.litter import BY_PRODUCTS
 from syncd.content.naming import folded
 from syncd.content.power import Power, PowerKind
@@ -127,7 +127,7 @@ def _listing(folder: str) -> Files:
         for name in names:
             with suppress(OSError):
                 is_executable = os.stat(f"{parent}/{name}").st_mode & stat.S_IXUSR
-                files[prefix + name] = File(EXECUTABLE if is_executable else REGULAR, "")
+                files[prefix + name] = File(EXECUTABLE if is_executable else REGULAR, NoBlob.NOT_NEEDED)
     return files
 
 

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from syncd.agents.table import CLAUDE
 from syncd.content.files import RECEIPT, SKILL_MD, Files
 from syncd.content.litter import remove_vacant
@@ -33,7 +35,7 @@ from syncd.store.layout import Store
 from syncd.store.receipt import Receipt, encode
 from syncd.store.scan import Scanner
 from syncd.store.staging import RaceError
-from syncd.store.trash import Entry, Trash
+from syncd.store.trash import Entry, Trash, Undo
 from syncd.util.files import read_bytes, remove_tree, replace_file
 from syncd.util.problems import Problem, disk_problem
 
@@ -107,15 +109,14 @@ class Transferrer:
         except OSError as error:
             self._report.problems.append(disk_problem(error, f"adopt {name}", name))
 
-    def _keep(self, path: str, origin: str, key: str, role: str, **more: str) -> Entry:
+    def _keep(self, path: str, origin: str, key: str, undo: Undo) -> Entry:
         """Put in the trash a part of what `restore` needs to undo the adoption of one name."""
-        return self._trash.put(path, origin, "adopt", f"{self._run}/{key}", {"role": role, "key": key} | more)
+        return self._trash.put(path, origin, "adopt", f"{self._run}/{key}", replace(undo, key=key))
 
     def _note_move(self, origin: str, to: str, key: str) -> Entry:
         """The folder itself lives on, so a link to it stands in the trash."""
-        return self._keep(
-            self._store.staged_link("link", to), origin, key, "moved", skill=os.path.basename(to)
-        )
+        undo = Undo(role="moved", skill=os.path.basename(to))
+        return self._keep(self._store.staged_link("link", to), origin, key, undo)
 
     def _move_in(self, step: MoveIn) -> None:
         live = step.holder
@@ -126,7 +127,7 @@ class Transferrer:
         for unmanaged, files in step.duplicates:
             displaced = _give_way(unmanaged, live, files)
             self._done.append(step)
-            self._keep(displaced, unmanaged.path, step.key, "duplicate")
+            self._keep(displaced, unmanaged.path, step.key, Undo(role="duplicate"))
             self._release(unmanaged.agent_folder.store, displaced, step.key)
 
     def _move(self, step: MoveIn, mover: Unmanaged, to: str) -> None:
@@ -152,7 +153,7 @@ class Transferrer:
         if Scanner().scan(incoming).files != files:
             raise RaceError
         for origin, parked in store.put_in_place(incoming, to, [step.holder] if step.holder else []).items():
-            self._keep(parked, origin, step.key, "replaced")
+            self._keep(parked, origin, step.key, Undo(role="replaced"))
             store.drop(parked)
         self._note_move(mover.path, to, step.key)
         displaced = _give_way(mover, to, files)
@@ -185,7 +186,7 @@ class Transferrer:
         """A command goes only once Claude Code can reach the skill."""
         folder = next(agent.real_path for agent in self.site.agents if agent.id == CLAUDE)
         if os.path.isfile(f"{folder}/{step.name}/{SKILL_MD}") and read_bytes(step.path) == step.original:
-            self._keep(step.path, step.path, step.name, "command", skill=step.name)
+            self._keep(step.path, step.path, step.name, Undo(role="command", skill=step.name))
             with suppress(FileNotFoundError):  # From another disk it was copied.
                 os.unlink(step.path)
 
@@ -194,8 +195,8 @@ class Transferrer:
         path = f"{self._store.live}/{name}"
         if not is_own_skill(path):  # It failed to move.
             return
-        copy = self._keep(self._store.staged_copy(path), path, key_for(name), "own", **step.undo)
-        self._taken_over[step.undo["skill"]] = copy
+        copy = self._keep(self._store.staged_copy(path), path, key_for(name), step.undo)
+        self._taken_over[step.undo.skill] = copy
         skill_md = f"{path}/{SKILL_MD}"
         # A file that was edited meanwhile stays as it is, and so does one that a link leads to.
         if installer_change and not os.path.islink(skill_md) and read_bytes(skill_md) == installer_change.old:

@@ -12,7 +12,7 @@ from syncd.store.layout import Store
 from syncd.store.loose import LooseFile, read_loose, with_receipt
 from syncd.store.staging import RaceError
 from syncd.store.swap import make_durable
-from syncd.store.trash import GENERATED_FILE, TrashReason
+from syncd.store.trash import TrashReason, Undo
 from syncd.util.files import entries, read_bytes, remove_tree, replace_file
 from syncd.util.problems import Problem, disk_problem
 
@@ -109,7 +109,7 @@ class FileApplier:
     def _discard(self, parked: str, step: FileStep, reason: TrashReason | None) -> None:
         if reason:
             name, origin = step.change.skill, f"{self._store.live}/{os.path.basename(parked)}"
-            entry = self._site.trash.put(parked, origin, reason, undo={"role": GENERATED_FILE, "skill": name})
+            entry = self._site.trash.put(parked, origin, reason, undo=Undo(role="file", skill=name))
             message = f"{origin}, as you had it, is in the trash ({entry.id})."
             remedy = f"`syncd restore {name}` brings it back."
             self._report.problems.append(Problem("trashed", message, remedy, "note", name))

@@ -16,12 +16,12 @@ from syncd.util.problems import SyncdError
 
 
 def put_back(store: Store, step: PutBack) -> None:
-    match step.entry.note.undo.get("role"):
+    match step.entry.note.undo.role:
         case "moved":
             _move_back(store, step.trash, step.entry)
         case "command":
             _return_command(store, step.trash, step.entry)
-        case _ if step.entry.is_generated_file:
+        case "file":
             from syncd.reconcile.apply.files import return_file  # Few homes have subagents.
 
             return_file(step)
@@ -63,7 +63,7 @@ def _settle_receipt(step: PutBack, holders: list[str]) -> None:
 
 def _move_back(store: Store, trash: Trash, entry: Entry) -> None:
     """The store's folder, with any later edits, returns to the agent that had it."""
-    origin, live = entry.note.origin, f"{store.live}/{entry.note.undo['skill']}"
+    origin, live = entry.note.origin, f"{store.live}/{entry.note.undo.skill}"
     area = store.for_copies(os.path.dirname(origin))
     folder = read_folder(live, Scanner())
     is_copy = read_folder(origin, Scanner(), copy=True).receipt is not None
@@ -95,7 +95,7 @@ def _take_place(folder: str, origin: str) -> None:
 
 
 def _return_command(store: Store, trash: Trash, entry: Entry) -> None:
-    origin, live = entry.note.origin, f"{store.live}/{entry.note.undo['skill']}"
+    origin, live = entry.note.origin, f"{store.live}/{entry.note.undo.skill}"
     if os.path.lexists(origin):
         message = f"There is a new {origin}, which the old one would replace."
         raise SyncdError("not-restored", message, "Rename that file, then restore again.")
