@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from syncd.config.model import Config, GitSource, UnlockedSource
 from syncd.config.paths import Paths
-from syncd.content.files import as_committed, join
+from syncd.content.files import join
 from syncd.content.offers import Linked
 from syncd.git import blobs
 from syncd.git.linked import supplied_address
@@ -209,7 +209,7 @@ def _fetch_base(
 ) -> None:
     """Ask the repository that each file came from: the source's own, or one that it points to."""
     by_folder: dict[str | None, set[str]] = {}
-    for path, file in as_committed(receipt.files, receipt.originals).items():
+    for path, file in receipt.committed.items():
         if file.blob in wanted:
             origin = receipt.copies.get(path, join(receipt.path, path))
             folder = max((folder for folder in linked if is_within(origin, folder)), key=len, default=None)

@@ -17,11 +17,10 @@ from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.engine import reconcile
 from syncd.reconcile.holds import Given
 from syncd.reconcile.lacks import with_absent_subagents
-from syncd.reconcile.parts import part_sites
 from syncd.reconcile.plan import NO_OPTIONS, PassOptions, Plan, make_plan
 from syncd.reconcile.report import Report
 from syncd.reconcile.resolve import key_of
-from syncd.reconcile.site import Site, followed_config, home_site, store_lock
+from syncd.reconcile.site import Site, followed_config, home_site, part_sites, store_lock
 from syncd.sources.health import record_waiting
 from syncd.store.ledger import Ledger
 from syncd.util.problems import UsageError, did_you_mean

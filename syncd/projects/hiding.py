@@ -1,7 +1,6 @@
 """Which of syncd's files in a project git is to see, and which go in `.git/info/exclude`."""
 
 import os
-from collections.abc import Iterator
 
 from msgspec import Struct
 
@@ -16,7 +15,7 @@ from syncd.util.problems import Problem
 from syncd.util.text import some
 
 
-class Visibility(Struct):
+class _Visibility(Struct):
     shown: list[str] = []
     hidden: list[str] = []
     guarded: dict[str, set[str]] = {}  # Shared folders, each with the only files that git is to see in it.
@@ -33,9 +32,9 @@ class Visibility(Struct):
                 (self.shown if path in files else self.hidden).append(entry.path)
 
 
-def visibility(site: Site, found: Found) -> Visibility:
+def _visibility(site: Site, found: Found) -> _Visibility:
     """Sort what a pass made. Nothing is shown unless the project commits its skills."""
-    paths = Visibility()
+    paths = _Visibility()
     for folder in found.folders:
         if folder.receipt and not is_within(folder.path, site.store.work):
             paths.add(folder, is_shared=bool(site.config.commit) and not folder.link)
@@ -55,12 +54,20 @@ def visibility(site: Site, found: Found) -> Visibility:
     return paths
 
 
-def left_behind(checkout: Checkout, found: Found) -> Iterator[str]:
-    """The carried files of skills that git has taken away. They may be private, so they stay hidden."""
-    if remains := [folder.path for folder in found.folders if not (folder.receipt or folder.is_skill)]:
-        for path in checkout.hidden():
-            if any(path.startswith(f"{folder}/") for folder in remains) and os.path.lexists(path):
-                yield path
+def hide_from_git(checkout: Checkout, site: Site, found: Found) -> list[Problem]:
+    """Hide what is not to be committed, and warn of files that are, and that `git add` would pass over."""
+    paths = _visibility(site, found)
+    hidden = [path for path in paths.hidden if not is_within(path, (site.skills or site).store.work)]
+    # The carried files of skills that git has taken away may be private, so they stay hidden.
+    remains = tuple(f"{folder.path}/" for folder in found.folders if not (folder.receipt or folder.is_skill))
+    if remains:
+        hidden += [path for path in checkout.hidden() if path.startswith(remains) and os.path.lexists(path)]
+    checkout.hide(hidden, paths.guarded, f" {site.kind.name}s" if site.skills else "")
+    if not (ignored := some(checkout.ignored(paths.shown))):
+        return []
+    message = f"Git ignores {ignored} in {checkout.root}, so a clone would lack some of its skills' files."
+    remedy = "`git check-ignore --verbose PATH` shows the rule. Change it, or use `git add --force PATH`."
+    return [Problem("git-ignored", message, remedy)]
 
 
 def committed_by_syncd(checkout: Checkout, site: Site) -> frozenset[str]:
@@ -78,15 +85,3 @@ def committed_by_syncd(checkout: Checkout, site: Site) -> frozenset[str]:
         return site.store.is_our_link(path, os.readlink(path))
 
     return frozenset(path for path in tracked if f"{path}/{RECEIPT}" in files or is_our_file(path))
-
-
-def ignored_by_git(checkout: Checkout, shown: list[str]) -> list[Problem]:
-    """Warn of files that belong in the commit, and that `git add` would pass over."""
-    ignored = checkout.ignored(shown)
-    if not ignored:
-        return []
-    message = (
-        f"Git ignores {some(ignored)} in {checkout.root}, so a clone would lack some of its skills' files."
-    )
-    remedy = "`git check-ignore --verbose PATH` shows the rule. Change it, or use `git add --force PATH`."
-    return [Problem("git-ignored", message, remedy)]

@@ -26,9 +26,7 @@ _FINAL: TrashReason = "project-edit-gone"
 
 def keep_edits(site: Site, found: Found, home_lock: AbstractContextManager[None]) -> list[Problem]:
     """Call with the project's lock held. `home_lock` is entered only if the trash has to change."""
-    if site.kind.generate:
-        return _keep_file_edits(site, found, home_lock)
-    trash, edited = Trash(site.paths.work), _edited(site, found)
+    trash, edited = Trash(site.paths.work), {} if site.kind.generate else _edited(site, found)
     paths = {site.store.live, *(agent_folder.path for agent_folder in found.agent_folders)}
     following = (entry for entry in trash.entries() if entry.note.reason == _FOLLOWING)
     copies = [entry for entry in following if os.path.dirname(entry.note.origin) in paths]
@@ -36,10 +34,12 @@ def keep_edits(site: Site, found: Found, home_lock: AbstractContextManager[None]
     for entry in copies:
         if (folder := edited.get(entry.note.origin)) and _is_copy_of(entry, folder):
             del edited[entry.note.origin]
-    if not edited and not gone:
-        return []
+    generated = (file for own in found.agent_folders for file in own.files if file.path.startswith(own.path))
     home = Store(site.paths.store, site.paths.work)
     try:
+        files = [file for file in generated if file.is_edited and not _has_copy(trash, file.path)]
+        if not (edited or gone or files):
+            return []
         with home_lock:
             for entry in gone:
                 trash.renew(replace(entry, note=replace(entry.note, reason=_FINAL)))
@@ -50,25 +50,10 @@ def keep_edits(site: Site, found: Found, home_lock: AbstractContextManager[None]
                 for entry in copies:
                     if entry.note.origin == origin:
                         trash.forget(entry)
+            for file in files:
+                undo = Undo(role="file", skill=file.origin.name)
+                trash.put(home.staged_copy(file.path), file.path, _FINAL, undo=undo)
             home.tidy()
-    except OSError as error:
-        return [disk_problem(error, f"keep a copy of your edits in {site.project}")]
-    return []
-
-
-def _keep_file_edits(site: Site, found: Found, home_lock: AbstractContextManager[None]) -> list[Problem]:
-    """Keep a copy of each edited generated file, unless the trash has that very one."""
-    live = (
-        file for folder in found.agent_folders for file in folder.files if file.path.startswith(folder.path)
-    )
-    trash, home = Trash(site.paths.work), Store(site.paths.store, site.paths.work)
-    try:
-        if unkept := [file for file in live if file.is_edited and not _has_copy(trash, file.path)]:
-            with home_lock:
-                for file in unkept:
-                    undo = Undo(role="file", skill=file.origin.name)
-                    trash.put(home.staged_copy(file.path), file.path, _FINAL, undo=undo)
-                home.tidy()
     except OSError as error:
         return [disk_problem(error, f"keep a copy of your edits in {site.project}")]
     return []

@@ -16,12 +16,11 @@ from syncd.content.naming import key_for
 from syncd.git.checkout import Checkout, find_checkout
 from syncd.projects.lockfile import LOCK, pinned, read_lock, still_valid
 from syncd.projects.manifest import MANIFEST, load_manifest, own_file
-from syncd.reconcile.parts import part_sites
-from syncd.reconcile.site import Site, store_lock, with_known_choices
+from syncd.reconcile.site import Site, part_sites, store_lock, with_known_choices
 from syncd.store.layout import Store
 from syncd.store.ledger import Ledger, read_ledger
 from syncd.store.swap import same_mount
-from syncd.util.files import entries, is_within
+from syncd.util.files import entries
 from syncd.util.problems import Problem, UsageError
 
 if TYPE_CHECKING:
@@ -140,7 +139,7 @@ class Project:
     ) -> "Report":
         """Run a pass, hide from git what is not to be committed, and keep copies of edits. Hold its lock."""
         # Late, as every command loads this module, and most run outside a project.
-        from syncd.projects.hiding import ignored_by_git, left_behind, visibility
+        from syncd.projects.hiding import hide_from_git
         from syncd.projects.keeping import keep_edits
         from syncd.reconcile.engine import reconcile
         from syncd.reconcile.observe import observe
@@ -149,19 +148,14 @@ class Project:
         report = reconcile(site, options)
         found = observe(site, scanner_for(site), {})
         if not self.is_gone:
-            paths = visibility(site, found)
-            hidden = [path for path in paths.hidden if not is_within(path, self.work)]
-            hidden += left_behind(self.checkout, found)
-            block_name = "" if site.store.work == self.work else f" {site.kind.name}s"
-            self.checkout.hide(hidden, paths.guarded, block_name)
-            report.problems += ignored_by_git(self.checkout, paths.shown)
+            report.problems += hide_from_git(self.checkout, site, found)
             report.problems += keep_edits(site, found, home_lock or store_lock(self.paths.work))
         return report
 
     def _committed_by_syncd(self, site: Site) -> frozenset[str]:
         from syncd.projects.hiding import committed_by_syncd
 
-        return frozenset(committed_by_syncd(self.checkout, site))
+        return committed_by_syncd(self.checkout, site)
 
     def _require_presence(self) -> None:
         if self.is_gone:

@@ -32,16 +32,14 @@ def consent_for(site: Site, ledger: Ledger) -> tuple[dict[str, Consent], dict[st
 
 
 def elsewhere_if_new(site: Site, ledger: Ledger) -> list[SourceRecord] | None:
-    """In a project's first sync, the machine's other sources. Else None."""
+    """In a project's first sync, the sources of the home and of its other projects. Else None.
+
+    A project that has sources in another of its checkouts is not new.
+    """
     if not site.project or site.unattended or ledger.sources:
         return None
     if len(unknown_project_names(site.paths, site.known_as)) < len(site.known_as):
         return None
-    return _records_elsewhere(site)
-
-
-def _records_elsewhere(site: Site) -> list[SourceRecord] | None:
-    """The sources of the home and of its other projects. None if another checkout of this one has any."""
     if any(list(_in_git_folder(site, name)) for name in site.known_as if name.startswith("/")):
         return None
     home = read_ledger(site.paths, site.paths.work)

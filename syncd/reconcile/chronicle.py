@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from syncd.content import power
-from syncd.content.files import Files, as_committed, differing, join
+from syncd.content.files import Files, differing, join
 from syncd.content.offers import home_of
 from syncd.git import blobs
 from syncd.git.history import commits_touching
@@ -90,7 +90,7 @@ def _update_of(step: Step, applied: Plan) -> _Update | None:
     start = before.commit
     if not has_moved or was_held or (old and old.commit in before.kept):
         start = old.commit if old else ""
-    files = [as_committed(side.files, side.originals) if side else {} for side in (old, new)]
+    files = [side.committed if side else {} for side in (old, new)]
     if files[0] == files[1]:
         return None
     return _Update((receipt.repository, start, after.commit), paths_of(applied.site.kind, old, new), *files)

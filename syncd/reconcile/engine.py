@@ -21,7 +21,7 @@ from syncd.util.problems import Problem
 _ROUNDS = 4  # A round that someone else's write got in the way of is done again.
 
 
-def preview(site: Site, options: PassOptions = NO_OPTIONS) -> Report:
+def preview(site: Site, options: PassOptions) -> Report:
     """What `reconcile` would do."""
     transfers, problems = [*plan_relocation(site), *options.transfers], list[Problem]()
     if formers := former_stores(site):  # What is to be brought along is read where it lies now.
@@ -97,29 +97,29 @@ def _keep_older_versions(plan: Plan) -> None:
             Mirror(plan.site.paths.cache, receipt.repository).keep(committed_blobs(receipt, receipt.files))
 
 
-def _conclude(report: Report, seen: Plan, not_adopted: list[Problem]) -> Report:
+def _conclude(report: Report, last: Plan, not_adopted: list[Problem]) -> Report:
     explained = {problem.skill for problem in not_adopted}  # These need no hint to run `adopt`.
-    lasting = [each for each in seen.problems if each.code != "agent-has-own" or each.skill not in explained]
+    lasting = [each for each in last.problems if each.code != "agent-has-own" or each.skill not in explained]
     report.problems = list(dict.fromkeys(report.problems + lasting + not_adopted))
-    report.live, report.ledger = seen.live, seen.ledger
-    report.welcome |= seen.welcome
-    report.edited = {folder.source for folder in seen.found.folders + seen.found.copies if folder.edits}
-    if bundling := seen.site.kind.bundling:
+    report.live, report.ledger = last.live, last.ledger
+    report.welcome |= last.welcome
+    report.edited = {folder.source for folder in last.found.folders + last.found.copies if folder.edits}
+    if bundling := last.site.kind.bundling:
         copies = (
             copy
-            for plan in seen.agent_folders
+            for plan in last.agent_folders
             if plan.agent.id == bundling.agent
             for copy in plan.copies.values()
         )
         report.in_bundles = frozenset(name for copy in copies for name in copy.version.receipt.links.values())
-    if not seen.is_of_skills:
-        report.changes = [replace(change, kind=seen.site.kind.name) for change in report.changes]
+    if not last.is_of_skills:
+        report.changes = [replace(change, kind=last.site.kind.name) for change in report.changes]
     report.unfetched |= {
-        problem.source for problem in seen.found.problems if problem.code in ("not-fetched", "git")
+        problem.source for problem in last.found.problems if problem.code in ("not-fetched", "git")
     }
-    report.lost_bases = seen.store.lost_bases + [
+    report.lost_bases = last.store.lost_bases + [
         LostBase(copy.version.receipt.source, copy.version.receipt, copy.lost_bases)
-        for plan in seen.agent_folders
+        for plan in last.agent_folders
         for copy in plan.copies.values()
         if copy.lost_bases
     ]

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from syncd.config.model import Source, exact_pattern
 from syncd.content import power
-from syncd.content.files import as_committed
 from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.lacks import Lacks
 from syncd.reconcile.observe import Found
@@ -71,7 +70,7 @@ def _is_newly_found(candidate: Candidate) -> bool:
     offer, receipt = candidate.offer, candidate.folder.receipt if candidate.folder else candidate.last_live
     if offer is None or receipt is None:
         return offer is not None
-    return bool(offer.needs.copies) and offer.own_files == as_committed(receipt.files, receipt.originals)
+    return bool(offer.needs.copies) and offer.own_files == receipt.committed
 
 
 def _held_together(source: str, held: list[Candidate]) -> Problem:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from syncd.config.model import GitSource, HoldLevel, Source
-from syncd.content.files import Files, as_committed, lies_in
+from syncd.content.files import Files, lies_in
 from syncd.content.offers import Catalog, Offer, home_of
 from syncd.content.power import CODE_KINDS, COMMAND_KINDS, HUMAN_ONLY_AGENTS, MODEL_START, Power, PowerKind
 from syncd.kinds.known import BUNDLE_KINDS
@@ -114,7 +114,7 @@ def is_installed(offer: Offer, folder: Folder) -> bool:
     receipt = folder.receipt
     if receipt is None or receipt.unvetted:
         return False
-    return receipt.files == offer.files or as_committed(receipt.files, receipt.originals) == offer.committed
+    return receipt.files == offer.files or receipt.committed == offer.committed
 
 
 def _as_installed(folder: Folder | None) -> Accepted:
@@ -136,10 +136,6 @@ def _live_powers(folder: Folder) -> frozenset[Power]:
     return folder.kind.handler().powers_of(files, contents)
 
 
-def _powers_of(folder: Folder, files: Files, to_read: Files) -> frozenset[Power]:
-    return folder.kind.handler().powers_of(files, read_from(folder.path, to_read))
-
-
 def _run_by_edits(offer: Offer, folder: Folder) -> set[Power]:
     """The offer's changed files that an edit of the person's would run unasked."""
     folder = folder.with_ignored()  # Upstream's .gitignore must not hide the person's own grant.
@@ -148,7 +144,7 @@ def _run_by_edits(offer: Offer, folder: Folder) -> set[Power]:
     installed, edits = folder.receipt.offered, {path: folder.files[path] for path in folder.edits}
     return {
         power
-        for power in _powers_of(folder, edits | offer.files, edits)
+        for power in folder.kind.handler().powers_of(edits | offer.files, read_from(folder.path, edits))
         if power.kind == PowerKind.RUNNABLE
         and offer.files.get(power.subject) not in (None, installed.get(power.subject))
     }

@@ -111,10 +111,11 @@ def observe(site: Site, scanner: Scanner, commits: Mapping[str, str]) -> Found:
                 problems.append(source_problem(source, error.problem))
                 del catalogs[name]
     folders = [moves.with_new_path(folder, ledger) for folder in folders]
-    grouped = _grouped(site, folders, catalogs)
+    offered = {offer.name for catalog in catalogs.values() for offer in catalog.offers}
+    grouped = _grouped(site, folders, offered)
 
     had = ledger.served.union(folder.name for folder in folders + grouped)
-    served = had.union(offer.name for catalog in catalogs.values() for offer in catalog.offers)
+    served = had | offered
     agent_folders = []
     for path, agents in _agents_by_folder(site).items():
         try:
@@ -141,16 +142,13 @@ def _read(site: Site, path: str, scanner: Scanner, *, copy: bool = False) -> Fol
     return read_folder(path, scanner, copy=copy, kind=site.kind)
 
 
-def _grouped(site: Site, folders: list[Folder], catalogs: dict[str, Catalog]) -> list[Folder]:
+def _grouped(site: Site, folders: list[Folder], offered: set[str]) -> list[Folder]:
     """Find the person's skills in the store's subfolders, such as `pack/lint`, whose names are free."""
     groups = [folder.path for folder in folders if not (folder.is_skill or folder.receipt or site.project)]
     groups = [path for path in groups if os.path.dirname(path) == site.store.live]
     if not groups:
         return []
-    names = [folder.name for folder in folders]
-    taken = {key_for(name) for name in names} | {
-        offer.name for catalog in catalogs.values() for offer in catalog.offers
-    }
+    taken = offered | {key_for(folder.name) for folder in folders}
     found = []
     for _ in range(_DEEPEST_GROUP):
         inner = []

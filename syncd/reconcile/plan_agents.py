@@ -54,8 +54,8 @@ def plan_agent_folders(
     store: StorePlan,
     scanner: Scanner,
     reset: Collection[str],
-    skill_links: bundles.Links | None = None,
-    foreseen: frozenset[str] | None = None,
+    skill_links: bundles.Links | None,
+    foreseen: frozenset[str] | None,
 ) -> list[AgentFolderPlan]:
     """Plan the links and copies of every agent's folder."""
     live = {candidate.name: candidate for candidate in store.candidates if _is_served(candidate)}

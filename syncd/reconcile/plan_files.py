@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from syncd.agents.detect import Agent
 from syncd.content.files import REGULAR, File, blob_id
+from syncd.content.receipt_comment import GeneratedFrom, with_receipt
 from syncd.kinds.protocol import Generated
 from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.observe import AgentFolder
@@ -18,7 +19,7 @@ from syncd.reconcile.steps import FilePlan, FileStep
 from syncd.sources.catalog import maker
 from syncd.store.clashes import Clash, Resolution
 from syncd.store.history import Action, Change
-from syncd.store.loose import GeneratedFrom, LooseFile, with_receipt
+from syncd.store.loose import LooseFile
 from syncd.store.merge import Texts, merge_file
 from syncd.store.trash import TrashReason
 from syncd.store.version import Version

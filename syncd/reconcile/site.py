@@ -13,6 +13,7 @@ from syncd.config.load import load_config
 from syncd.config.model import Config, either
 from syncd.config.paths import Paths
 from syncd.git.checkout import is_among_files
+from syncd.kinds.known import PART_KINDS
 from syncd.kinds.protocol import Kind
 from syncd.store.layout import Store
 from syncd.store.ledger import KINDS_FOLDER, Ledger, read_ledger
@@ -80,6 +81,26 @@ def home_site(paths: Paths, config: Config, *, unattended: bool = False) -> Site
     config = with_known_choices(paths, config, store.work)
     agents = find_agents(paths.home, store.live, config.agents)
     return Site(paths, config, store, [agent for agent in agents if agent.detected], unattended=unattended)
+
+
+def part_sites(site: Site, ledger: Ledger) -> Iterator[Site]:
+    """Make a site for each kind that a source asks for, that a skill needs, or that is still installed."""
+    stranded = frozenset(name for name, record in ledger.sources.items() if record.stranded)
+    for kind in PART_KINDS:
+        sources = {}
+        for name, source in site.config.sources.items():
+            record = ledger.sources.get(name)
+            needed = tuple(sorted(record.needed)) if record and kind.comes_unasked else ()
+            if needed or kind.is_asked_for(source):
+                sources[name] = replace(source, selection=replace(source.selection, needed=needed))
+        if not sources:
+            known = read_ledger(site.paths, site.work_for(kind))
+            is_committed = site.config.commit and site.for_kind(kind).store.live_paths()
+            if not (known.sources or known.served or is_committed):
+                continue
+        prefer = {name: source for name, source in site.config.prefer.items() if source in sources}
+        config = replace(site.config, sources=sources, prefer=prefer)
+        yield replace(site.for_kind(kind), config=config, stranded=stranded)
 
 
 def with_known_choices(paths: Paths, config: Config, work: str) -> Config:

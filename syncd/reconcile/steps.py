@@ -90,15 +90,10 @@ class FilePlan(Struct, frozen=True):
     clashes: dict[str, Clash] = {}  # Of those conflicts.
 
 
-class Outcome(Struct, frozen=True):
-    step: Step | None
-    version: Version  # What will be live afterwards.
-    clashes: list[Clash] = []
-    lost_bases: list[str] = []
+class Outcome(Merged, frozen=True, kw_only=True):
+    """The version that will be live, and the step that leads to it."""
 
-    @property
-    def conflicts(self) -> list[str]:
-        return [clash.path for clash in self.clashes]
+    step: Step | None = None
 
     @property
     def is_edited(self) -> bool:
@@ -122,10 +117,10 @@ def bring_to(
     """
     if folder is None:
         assert wanted
-        return Outcome(Install(replace(change, action="install"), wanted), wanted)
+        return Outcome(wanted, step=Install(replace(change, action="install"), wanted))
     assert folder.receipt
     if wanted and folder.path == change.path and not is_committed and _is_already(folder, wanted):
-        return Outcome(None, wanted)
+        return Outcome(wanted)
     if wanted and not wanted.link:
         folder = _with_state_released(folder.facing(wanted.receipt), wanted)
         if not is_committed and (outdated := _outdated(folder, wanted.receipt.files)):
@@ -143,7 +138,7 @@ def bring_to(
         kept = {path: file for path, file in folder.files.items() if path not in lost}
         version = replace(wanted, files=kept | wanted.files)
         overruling = Replace(replace(change, action="update"), folder, version, "merge", merged.conflicts)
-        return Outcome(overruling, version)
+        return Outcome(version, step=overruling)
     version = merged.version
     step: Step | None = None
     is_exact = is_committed and not version.link
@@ -158,7 +153,7 @@ def bring_to(
         step = Replace(change, folder, version, reason, given_up, is_reported=action is not None)
     elif folder.path != change.path:
         step = Move(replace(change, action="move"), folder)
-    return Outcome(step, version, merged.clashes, merged.lost_bases)
+    return Outcome(version, merged.clashes, merged.lost_bases, step=step)
 
 
 def _is_already(folder: Folder, wanted: Version) -> bool:

@@ -4,13 +4,9 @@ import os
 import re
 from collections.abc import Collection
 
-from msgspec import Struct
-from msgspec.structs import asdict
-
-from syncd.content import receipt_comment
-from syncd.content.files import blob_id
 from syncd.content.limits import MERGE_BYTES
 from syncd.content.naming import key_for
+from syncd.content.receipt_comment import Comment, read_comment
 from syncd.store.clashes import Resolution
 from syncd.util.files import read_bytes, walk
 
@@ -18,45 +14,19 @@ _NAME = re.compile(rb"""(?m)^name[ \t]*[:=][ \t]*["']?([^"'\r\n]+)""")
 _ENDINGS = re.compile(r"(\.agent)?\.(md|toml)$")
 
 
-class GeneratedFrom(Struct, frozen=True):
-    """What a file was generated from."""
-
-    name: str
-    repository: str
+class LooseFile(Comment, frozen=True):
     path: str
-    file: str  # Its own name. Under another, it is a copy that the person made.
-
-
-class LooseFile(Struct, frozen=True):
-    path: str
-    origin: GeneratedFrom
-    written: str  # The blob id of what syncd generated.
-    content: bytes  # As it is now, without the receipt.
     resolution: Resolution | None = None  # How the person settles its conflict in this pass.
-
-    @property
-    def is_edited(self) -> bool:
-        return blob_id(self.content) != self.written
 
 
 def read_loose(path: str) -> LooseFile | None:
     """Read a file that syncd generated. None for anything else."""
     if os.path.islink(path) or not os.path.isfile(path):
         return None
-    receipt = receipt_comment.read(data := read_bytes(path, MERGE_BYTES + 1))
-    if (
-        receipt is None
-        or len(data) > MERGE_BYTES
-        or receipt.origin.keys() != set(GeneratedFrom.__struct_fields__)
-    ):
+    receipt = read_comment(data := read_bytes(path, MERGE_BYTES + 1))
+    if receipt is None or len(data) > MERGE_BYTES or not path.endswith(f"/{receipt.origin.file}"):
         return None
-    origin = GeneratedFrom(**receipt.origin)
-    is_a_copy = not path.endswith(f"/{origin.file}")
-    return None if is_a_copy else LooseFile(path, origin, receipt.written, receipt.content)
-
-
-def with_receipt(content: bytes, origin: GeneratedFrom, written: str) -> bytes:
-    return receipt_comment.add(content, asdict(origin), written)
+    return LooseFile(receipt.origin, receipt.written, receipt.content, path)
 
 
 def read_loose_folder(

@@ -6,7 +6,7 @@ from contextlib import suppress
 from msgspec import Struct
 from msgspec.structs import replace
 
-from syncd.content.files import LINK, File, Files, blob_id, parents
+from syncd.content.files import LINK, File, Files, blob_id, inlined, parents
 from syncd.content.limits import InvalidSkillError
 from syncd.content.naming import folded
 from syncd.content.needs import Rewrite
@@ -68,18 +68,16 @@ def merge(folder: Folder, theirs: Version, cache_folder: str) -> Merged:
     inline, clashes = theirs.inline | mine.inline, []
     resolution = folder.resolution or Resolution()
     for path in contested:
-        merged: bytes | Clash = Clash(path, mine.files.get(path), theirs.files.get(path))
+        clash = Clash(path, mine.files.get(path), theirs.files.get(path))
+        merged: bytes | Clash = clash
         if path in ours and path in upstream:
             original = bases.get(path, inline.get(base[path].blob)) if path in based else None
             rewrites = mine.receipt.rewrites.get(path, ()), theirs.receipt.rewrites.get(path, ())
             versions = Texts(original, ours[path], upstream[path], *rewrites)
-            merged = merge_file(
-                folder.kind, Clash(path, mine.files[path], theirs.files[path]), versions, resolution
-            )
+            merged = merge_file(folder.kind, clash, versions, resolution)
         if isinstance(merged, bytes):
             has_own_mode = path not in base or mine.files[path].mode != base[path].mode
-            files[path] = File((mine if has_own_mode else theirs).files[path].mode, blob_id(merged))
-            inline[files[path].blob] = merged
+            files[path] = inlined(inline, (mine if has_own_mode else theirs).files[path].mode, merged)
         elif merged.marked is not None or not resolution.side:
             clashes.append(merged)
         elif file := (merged.mine if resolution.side == "mine" else merged.theirs):

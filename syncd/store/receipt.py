@@ -3,7 +3,7 @@
 import msgspec
 from msgspec import Struct
 
-from syncd.content.files import RECEIPT, File, Files
+from syncd.content.files import RECEIPT, File, Files, as_committed
 from syncd.content.needs import Rewrite
 from syncd.util.files import read_bytes
 
@@ -40,6 +40,11 @@ class Receipt(Struct, frozen=True, kw_only=True):
     companions: tuple[str, ...] = ()  # The names of the plain folders that it needs beside it.
     is_companion: bool = False
     links: dict[str, str] = {}  # In a plugin's copy: the name of the skill that each link leads to.
+
+    @property
+    def committed(self) -> Files:
+        """The files before adapting."""
+        return as_committed(self.files, self.originals)
 
     @property
     def offered(self) -> Files:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from syncd.content.files import LINK, SKILL_MD, File, Files, NoBlob, blob_id, parents
+from syncd.content.files import LINK, SKILL_MD, File, Files, NoBlob, inlined, parents
 from syncd.content.secrets import is_private_mode, is_private_name
 from syncd.store.folder import Folder
 from syncd.store.version import Version
@@ -59,14 +59,11 @@ def with_state_linked(
             target = os.fsencode(
                 os.path.relpath(f"{whole.disk_path}/{path}", os.path.dirname(f"{to}/{path}"))
             )
-            files[path] = File(LINK, blob_id(target))
-            inline[blob_id(target)] = target
+            files[path] = inlined(inline, LINK, target)
     for path in added - state if upstream is not None else ():
         if files[path].mode != LINK and not (copy and copy.files.get(path) == files[path]):
             with suppress(OSError):  # Read here, a file that is written all the time cannot race the copying.
-                data = read_bytes(f"{found_at}/{path}")
-                files[path] = replace(files[path], blob=blob_id(data))
-                inline[blob_id(data)] = data
+                files[path] = inlined(inline, files[path].mode, read_bytes(f"{found_at}/{path}"))
     return replace(whole, receipt=replace(whole.receipt, files=files), files=files, inline=inline)
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from syncd.content.files import LINK, Files, as_committed, blob_id
+from syncd.content.files import LINK, Files, blob_id
 from syncd.content.limits import MERGE_BYTES
 from syncd.git import blobs
 from syncd.git.mirror import Mirror
@@ -73,16 +73,14 @@ def read_base(
     found: dict[str, bytes] = {}
     with suppress(SyncdError):
         found = blobs.read(Mirror(cache_folder, receipt.repository).path, committed_blobs(receipt, paths))
-    adapted = []
+    adapted, committed = [], receipt.committed
     if receipt.originals.keys() & paths:
-        committed = as_committed(receipt.files, receipt.originals)
         originals = {path: found[file.blob] for path, file in committed.items() if file.blob in found}
         adapted = kind.handler().adapt_again(receipt.name, originals)
         found |= {blob_id(data): data for data in adapted}
     if rewritten := receipt.rewrites.keys() & paths:
         from syncd.content.rewriting import rewrite  # Few passes read a base.
 
-        committed = as_committed(receipt.files, receipt.originals)
         for path in rewritten & committed.keys():
             texts = (
                 rewrite(data, receipt.rewrites[path])

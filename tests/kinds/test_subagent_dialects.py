@@ -6,9 +6,10 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from syncd.content import receipt_comment as receipt
+from syncd.content.files import blob_id
 from syncd.content.limits import InvalidSkillError
 from syncd.content.power import PowerKind
+from syncd.content.receipt_comment import GeneratedFrom, read_comment, with_receipt
 from syncd.kinds.subagent import gemini, model, opencode, qwen, tools
 from syncd.kinds.subagent.dialects import DIALECTS, render
 from syncd.kinds.subagent.rendering import Refusal
@@ -131,35 +132,36 @@ def test_placeholders_are_filled_in_or_escaped():
         assert render(rooted, agent).data.endswith(b"Run /p/x in $\\{DIR}.\n")
 
 
-@given(TEXT, TEXT, st.dictionaries(TEXT, TEXT, max_size=2))
+@given(TEXT, TEXT, st.builds(GeneratedFrom, TEXT, TEXT, TEXT, TEXT))
 def test_any_text_and_receipt_read_back(description, prompt, origin):
     description, prompt = f"<{description}>", f"Instructions: {prompt}."
     made = model.Subagent("helper", description, prompt, None, {}, "")
     for agent in DIALECTS:
         plain = render(made, agent).data
-        data = receipt.add(plain, origin)
+        data = with_receipt(plain, origin, blob_id(plain))
         if agent == "codex":
             fields = tomllib.loads(data.decode())
             assert fields["developer_instructions"] == f"{prompt}\n"
         else:
             fields = yaml.safe_load(data.decode().split("---")[1])
         assert fields["description"] == description
-        found = receipt.read(data)
+        found = read_comment(data)
         assert (found.origin, found.content, found.is_edited) == (origin, plain, False)
-        assert receipt.read(data + b"More.").is_edited
+        assert read_comment(data + b"More.").is_edited
 
 
 @pytest.mark.parametrize("agent", ["claude-code", "codex"])
 def test_a_quoted_receipt_is_not_the_files_own(agent):
-    comment = f"# Installed by syncd {'0' * 40} {{}}\nMore."
-    assert receipt.read(comment.encode())
-    assert receipt.read(render(subagent(prompt=comment), agent).data) is None
+    comment = with_receipt(b"More.", GeneratedFrom(*"abcd"), "0" * 40).decode()
+    assert read_comment(comment.encode())
+    assert read_comment(render(subagent(prompt=comment), agent).data) is None
 
 
 def test_a_receipt_survives_an_editor():
-    data = receipt.add(render(subagent(), "opencode").data, {"name": "helper"})
+    plain = render(subagent(), "opencode").data
+    data = with_receipt(plain, GeneratedFrom(*"abcd"), blob_id(plain))
     for edited in (data.replace(b"\n", b"\r\n"), data.replace(b"---\n", b"---\nmodel: a/b\n", 1)):
-        assert receipt.read(edited).is_edited
+        assert read_comment(edited).is_edited
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from syncd.actions.adopt.needs import with_needs
 from syncd.content import limits
-from syncd.content.files import LINK, SKILL_MD, Files, NoBlob, as_committed, parents
+from syncd.content.files import LINK, SKILL_MD, Files, NoBlob, parents
 from syncd.content.naming import key_for
 from syncd.git.checkout import find_checkout, tracked_files
 from syncd.reconcile.candidate import Candidate
@@ -125,7 +125,7 @@ def _versions_of(folder: Folder) -> list[Files]:
     if folder.receipt is None or folder.link:
         return [Scanner().scan(folder.path).files]
     held = Scanner().scan(folder.path).files if folder.carried else folder.files
-    committed = as_committed(folder.receipt.files, folder.receipt.originals)
+    committed = folder.receipt.committed
     own = {path: file for path, file in committed.items() if path not in folder.receipt.copies}
     return [held, folder.receipt.files, own]
 

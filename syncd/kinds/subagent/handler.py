@@ -48,7 +48,7 @@ def _catalog(commit: str, tree: Tree, source: Source, repository_name: str) -> C
     for part in wanted:
         try:
             data = parts.checked(texts[part.path])
-            if frontmatter.parse(data).written is not None and not receipt_comment.read(data):
+            if frontmatter.parse(data).written is not None and not receipt_comment.read_comment(data):
                 offers.append(_with_names(_offer(tree, source, part, data), installed))
         except InvalidSkillError as error:
             offers.append(Offer(part.name or "unnamed", part.path, fault=str(error)))

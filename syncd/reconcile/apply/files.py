@@ -3,18 +3,17 @@
 import os
 from collections.abc import Iterable
 
+from syncd.content.receipt_comment import with_receipt
+from syncd.reconcile.apply.folders import Applier
 from syncd.reconcile.plan_agents import AgentFolderPlan
-from syncd.reconcile.report import Report
-from syncd.reconcile.site import Site
 from syncd.reconcile.steps import FileStep
 from syncd.reconcile.transfers import PutBack
 from syncd.store.layout import Store
-from syncd.store.loose import LooseFile, read_loose, with_receipt
+from syncd.store.loose import LooseFile, read_loose
 from syncd.store.staging import RaceError
 from syncd.store.swap import make_durable
-from syncd.store.trash import TrashReason, Undo
 from syncd.util.files import entries, read_bytes, remove_tree, replace_file
-from syncd.util.problems import Problem, disk_problem
+from syncd.util.problems import disk_problem
 
 
 def keep_bases(store: Store, plans: Iterable[AgentFolderPlan]) -> None:
@@ -47,73 +46,63 @@ def return_file(step: PutBack) -> None:
     step.trash.forget(entry)
 
 
-class FileApplier:
-    def __init__(self, site: Site, store: Store, report: Report) -> None:
-        self._site, self._store, self._report = site, store, report
-
-    def apply(self, steps: list[FileStep]) -> bool:
-        """Apply the steps. True if someone else's write got in the way of one."""
-        staged, raced = self._stage(steps), False
-        leaving = {step.old.path: step for step in steps if step.old and step.data is None}
-        # A file that gives up its place to another trades places with it, so that the name is never vacant.
-        for step in sorted(steps, key=lambda step: step.data is None):
-            try:
-                if step.data is not None:
-                    self._write(step, staged[step.change.path], leaving.pop(step.change.path, None))
-                elif step.old and step.old.path in leaving:
-                    self._retire(step, self._store.park(step.old.path))
-            except (RaceError, FileExistsError, FileNotFoundError):
-                raced = True
-            except OSError as error:
-                change = step.change
-                self._report.problems.append(disk_problem(error, f"update {change.path}", change.skill))
-            else:
-                self._report.changes += [step.change] if step.is_reported else []
-        return raced
-
-    def _stage(self, steps: list[FileStep]) -> dict[str, str]:
-        arriving = {step.change.path: step.data for step in steps if step.data is not None}
-        if not arriving:
-            return {}
-        slot = self._store.new_slot(self._store.staging)
-        staged = {path: f"{slot}/{os.path.basename(path)}" for path in arriving}
-        for path, data in arriving.items():
-            with open(staged[path], "xb") as file:
-                file.write(data)
-        make_durable(slot, list(staged.values()))
-        return staged
-
-    def _write(self, step: FileStep, staged: str, yielding: FileStep | None) -> None:
-        path, old = step.change.path, step.old
-        holder = step if old and old.path == path else yielding
-        if holder:
-            assert holder.old
-            parked = self._store.exchange(path, staged)
-            if not _is_unchanged(parked, holder.old):
-                # The file that has the edit goes live again, and the next round merges it.
-                self._discard(self._store.exchange(path, parked), step, None)
-                if not holder.old.is_edited:
-                    replace_file(f"{self._site.store.bases}/{holder.old.written}", holder.old.content)
-                raise RaceError
-            self._retire(holder, parked)
+def apply_files(applier: Applier, store: Store, steps: list[FileStep]) -> None:
+    """Apply the steps for one agent's folder."""
+    staged = _stage(store, {step.change.path: step.data for step in steps if step.data is not None})
+    leaving = {step.old.path: step for step in steps if step.old and step.data is None}
+    # A file that gives up its place to another trades places with it, so that the name is never vacant.
+    for step in sorted(steps, key=lambda step: step.data is None):
+        change = step.change
+        try:
+            if step.data is not None:
+                _write(applier, store, step, staged[change.path], leaving.pop(change.path, None))
+            elif step.old and step.old.path in leaving:
+                _retire(applier, store, step, store.park(step.old.path))
+        except (RaceError, FileExistsError, FileNotFoundError):
+            applier.raced = True
+        except OSError as error:
+            applier.report.problems.append(disk_problem(error, f"update {change.path}", change.skill))
         else:
-            _create(self._store, staged, path)
-        if old and holder is not step:
-            self._retire(step, self._store.park(old.path))
+            applier.report.changes += [change] if step.is_reported else []
 
-    def _retire(self, step: FileStep, parked: str) -> None:
-        assert step.old
-        if not step.parks:
-            self._discard(parked, step, step.trash_reason if _is_unchanged(parked, step.old) else "replaced")
 
-    def _discard(self, parked: str, step: FileStep, reason: TrashReason | None) -> None:
-        if reason:
-            name, origin = step.change.skill, f"{self._store.live}/{os.path.basename(parked)}"
-            entry = self._site.trash.put(parked, origin, reason, undo=Undo(role="file", skill=name))
-            message = f"{origin}, as you had it, is in the trash ({entry.id})."
-            remedy = f"`syncd restore {name}` brings it back."
-            self._report.problems.append(Problem("trashed", message, remedy, "note", name))
-        self._store.drop(parked)
+def _stage(store: Store, arriving: dict[str, bytes]) -> dict[str, str]:
+    if not arriving:
+        return {}
+    slot = store.new_slot(store.staging)
+    staged = {path: f"{slot}/{os.path.basename(path)}" for path in arriving}
+    for path, data in arriving.items():
+        with open(staged[path], "xb") as file:
+            file.write(data)
+    make_durable(slot, list(staged.values()))
+    return staged
+
+
+def _write(applier: Applier, store: Store, step: FileStep, staged: str, yielding: FileStep | None) -> None:
+    path, old = step.change.path, step.old
+    holder = step if old and old.path == path else yielding
+    if holder:
+        assert holder.old
+        parked = store.exchange(path, staged)
+        if not _is_unchanged(parked, holder.old):
+            # The file that has the edit goes live again, and the next round merges it.
+            store.drop(store.exchange(path, parked))
+            if not holder.old.is_edited:
+                replace_file(f"{applier.site.store.bases}/{holder.old.written}", holder.old.content)
+            raise RaceError
+        _retire(applier, store, holder, parked)
+    else:
+        _create(store, staged, path)
+    if old and holder is not step:
+        _retire(applier, store, step, store.park(old.path))
+
+
+def _retire(applier: Applier, store: Store, step: FileStep, parked: str) -> None:
+    assert step.old
+    if not step.parks:
+        applier.discard(
+            store, parked, step, step.trash_reason if _is_unchanged(parked, step.old) else "replaced"
+        )
 
 
 def _create(store: Store, staged: str, path: str) -> None:

@@ -12,13 +12,13 @@ from syncd.git.errors import GitError
 from syncd.git.mirror import Mirror
 from syncd.reconcile.report import Report
 from syncd.reconcile.site import Site
-from syncd.reconcile.steps import Arrival, Install, Move, Park, Remove, Replace, Step
+from syncd.reconcile.steps import Arrival, FileStep, Install, Move, Park, Remove, Replace, Step
 from syncd.store.carrying import Carrier
 from syncd.store.folder import Folder, read_folder
 from syncd.store.layout import Store, as_spelled
 from syncd.store.scan import Scanner
 from syncd.store.staging import Build, RaceError, stage
-from syncd.store.trash import TrashReason
+from syncd.store.trash import TrashReason, Undo
 from syncd.store.writers import is_open_for_writing, working_directories
 from syncd.util.files import flush, is_within, remove_tree
 from syncd.util.problems import Problem, SyncdError, disk_problem
@@ -82,7 +82,7 @@ class Applier:
             old = step.folder
             parked = self.moved[old.path] = store.park(self._where(old))
             has_own_bytes = not old.link and self._reread(parked, old).has_own_bytes
-            self._discard(store, parked, step, "replaced" if has_own_bytes else None)
+            self.discard(store, parked, step, "replaced" if has_own_bytes else None)
         else:
             self._renew(store, step, build, leaving)
 
@@ -131,7 +131,7 @@ class Applier:
             # A running script's relative paths lead to the old folder, so that is the one to be live.
             self._take_back(store, step, carrier, old, now)
             return
-        self._discard(store, old, step, reason)
+        self.discard(store, old, step, reason)
 
     def _take_back(self, store: Store, step: Replace, carrier: Carrier, old: str, now: Folder) -> None:
         """Make the `old` folder live again, in place of the one that was built."""
@@ -146,7 +146,7 @@ class Applier:
         )
         if touched:
             carrier.separate(withdrawn, step.change.path)
-        self._discard(store, withdrawn, step, "merge" if touched else None)
+        self.discard(store, withdrawn, step, "merge" if touched else None)
 
     def _depart(self, store: Store, step: Park | Remove) -> bool:
         if step.folder.path in self._stuck and step.folder.path not in self.moved:
@@ -161,7 +161,7 @@ class Applier:
             is_persons = now.has_own_bytes or _has_writer(parked, now.files)
         else:
             is_persons = not self._is_link_to_a_skill(store, parked)
-        self._discard(store, parked, step, step.trash_reason if is_persons else None)
+        self.discard(store, parked, step, step.trash_reason if is_persons else None)
         return True
 
     def _bequeath(self, store: Store, leftover: Folder, heir: Folder) -> bool:
@@ -183,13 +183,17 @@ class Applier:
         place = os.path.dirname(os.path.normpath(os.path.join(store.live, os.readlink(parked))))
         return place in (self.site.store.live, self.site.store.limited)
 
-    def _discard(self, store: Store, parked: str, step: Step, trash_reason: TrashReason | None) -> None:
-        if trash_reason:
-            name = os.path.basename(parked)
-            entry = self.site.trash.put(parked, f"{store.live}/{name}", trash_reason)
-            message = f"{name}, as you had it, is in the trash ({entry.id})."
-            remedy = f"`syncd restore {name}` brings it back."
-            self.report.problems.append(Problem("trashed", message, remedy, "note", step.change.skill))
+    def discard(self, store: Store, parked: str, step: Step | FileStep, reason: TrashReason | None) -> None:
+        """Let go of what a step has parked. With a `reason`, it goes to the trash."""
+        if reason:
+            skill, name = step.change.skill, os.path.basename(parked)
+            origin, is_file = f"{store.live}/{name}", isinstance(step, FileStep)
+            entry = self.site.trash.put(
+                parked, origin, reason, undo=Undo(role="file", skill=skill) if is_file else None
+            )
+            message = f"{origin if is_file else name}, as you had it, is in the trash ({entry.id})."
+            remedy = f"`syncd restore {skill if is_file else name}` brings it back."
+            self.report.problems.append(Problem("trashed", message, remedy, "note", skill))
         store.drop(parked)
 
     def _where(self, folder: Folder) -> str:

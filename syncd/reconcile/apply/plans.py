@@ -143,9 +143,9 @@ def _serve(applier: Applier, plan: AgentFolderPlan) -> None:
     if (plan.links or has_arrivals) and not _make_skills_folder(plan.agent):
         return
     if files:
-        from syncd.reconcile.apply.files import FileApplier  # Few homes have such a kind.
+        from syncd.reconcile.apply.files import apply_files  # Few homes have such a kind.
 
-        applier.raced |= FileApplier(applier.site, store, applier.report).apply(files)
+        apply_files(applier, store, files)
     # Where a link and a copy replace each other they trade places, so that the name is never vacant.
     steps = [step for step in plan.steps if step.change.skill not in applier.failed]
     arriving = {step.change.path for step in steps if isinstance(step, Arrival)}
