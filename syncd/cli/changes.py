@@ -7,6 +7,7 @@ from syncd.cli.command import Call
 from syncd.cli.output import Result, prose, tilde
 from syncd.reconcile.report import Report
 from syncd.store.history import Change
+from syncd.util.problems import Problem
 from syncd.util.text import count, some
 
 NO_SKILLS = "No skills yet. Add some with `syncd subscribe OWNER/REPO`."
@@ -20,9 +21,12 @@ _LASTING = (
     "invalid",
     "agent-has-own",
     "bad-receipt",
-    "submodule",
+    "no-such-skill",
+    "unused-rename",
+    "unknown-source",
+    "no-config",
 )
-# By action: what was done, and what a dry run would do.
+# By action: what was done, and what a dry run would do. What it was done to follows, or stands at `{}`.
 _VERBS = {
     "install": ("Installed", "install"),
     "update": ("Updated", "update"),
@@ -33,20 +37,31 @@ _VERBS = {
     "resolve": ("Settled the conflict in", "settle the conflict in"),
     "remove": ("Removed", "remove"),
     "restore": ("Restored", "restore"),
-    "shadow": ("Shadowed", "shadow"),
+    "shadow": ("Put away", "put away"),
     "disable": ("Switched off", "switch off"),
     "set-aside": ("Set aside", "set aside"),
     "return": ("Brought back", "bring back"),
     "move": ("Moved", "move"),
     "adopt": ("Adopted", "adopt"),
     "push": ("Pushed", "push"),
-    "keep": ("Kept as your own", "keep as your own"),
+    "keep": ("Kept {} as your own", "keep {} as your own"),
     "lock": ("Wrote", "write"),
     "link": ("Linked", "link"),
     "unlink": ("Unlinked", "unlink"),
     "copy": ("Copied", "copy"),
     "uncopy": ("Removed the copy of", "remove the copy of"),
 }
+# For `enable` and `disable`, by setting. The flags of `on_request` reach a skill as an update does.
+SWITCH_VERBS = {
+    "off": {"move": "Moved {} out of the store that agents share"},
+    "on": {
+        "move": "Moved {} back into the store that agents share",
+        **dict.fromkeys(("update", "merge"), "Put {} back in the model's listing"),
+    },
+    "on-request": dict.fromkeys(("update", "merge"), "Took {} out of the model's listing"),
+}
+# After these, "from SOURCE" would say something else.
+_WITHOUT_SOURCE = ("rename", "reset", "resolve", "move", "repair")
 
 
 def report_result(
@@ -63,12 +78,12 @@ def report_result(
     Its text has the lasting problems only of the skills that changed, and of the source that it is `about`.
     None stands for every source. `verbs` has its own words for some actions.
     """
-    changed = {change.skill for change in report.changes}
+    changed = {change.skill for change in report.changes if change.skill}
     elsewhere = [
         problem
         for problem in report.problems
         if about is not None
-        and problem.code in _LASTING
+        and _is_lasting(problem)
         and problem.level != "error"
         and problem.skill not in changed
         and not (about and problem.source == about)
@@ -90,6 +105,11 @@ def report_result(
     return Result(data, text, report.problems, is_answer=report.dry_run, elsewhere=elsewhere)
 
 
+def _is_lasting(problem: Problem) -> bool:
+    is_about_a_source = problem.level == "warning" and bool(problem.source) and not problem.skill
+    return problem.code in _LASTING or is_about_a_source
+
+
 def agent_name(agent_id: str) -> str:
     return rows()[agent_id].name if agent_id in rows() else agent_id
 
@@ -97,7 +117,8 @@ def agent_name(agent_id: str) -> str:
 def _summary(report: Report, verbs: Mapping[str, str], *, verbose: bool) -> Iterator[str]:
     groups: dict[tuple[str, str, str, str], list[Change]] = {}
     for change in report.changes:
-        source = "" if change.agent else change.source
+        is_bare = change.agent or change.action in _WITHOUT_SOURCE or change.action in verbs
+        source = "" if is_bare else change.source
         groups.setdefault((change.project, change.kind, change.action, source), []).append(change)
     for (project, kind, action, source), changes in groups.items():
         done, to_do = _VERBS.get(action, (action.capitalize(), action))
@@ -106,14 +127,15 @@ def _summary(report: Report, verbs: Mapping[str, str], *, verbose: bool) -> Iter
         agents = [agent_name(agent) for agent in dict.fromkeys(change.agent for change in changes) if agent]
         where = f" {'to' if action == 'push' else 'from'} {source}" if source else ""
         if agents:
-            where = f" for {some(agents)}"
+            where = f" for {some(agents, 7)}"
         if project and names[0]:
             where += " in this project"
+        what, listed = count(len(names), kind), ""
         if len(names) == 1:
-            label = "" if kind == "skill" else f"the {kind} "
-            yield f"{verb} {label}{names[0] or tilde(changes[0].path)}{where}."
-        elif agents and not verbose:
-            yield f"{verb} {count(len(names), kind)}{where}."
-        else:
-            most = len(names) if verbose or report.dry_run else 3
-            yield f"{verb} {count(len(names), kind)}{where}: {some(names, most)}."
+            what = ("" if kind == "skill" else f"the {kind} ") + (names[0] or tilde(changes[0].path))
+            if action == "rename" and action not in verbs:
+                what = f"a {kind} to {names[0]}"
+        elif verbose or not agents:
+            listed = f": {some(names, len(names) if verbose or report.dry_run else 3)}"
+        before, _, after = verb.partition(" {}")
+        yield f"{before} {what}{where}{after}{listed}."

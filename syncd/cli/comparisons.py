@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 
 from syncd.actions.compare import Comparison
-from syncd.cli.output import indented, styled
+from syncd.cli.output import indented, prose, styled
 from syncd.cli.patches import commit_line, patch_lines, size_text
 from syncd.store.history import Size
 from syncd.store.patches import FilePatch
@@ -29,24 +29,23 @@ def decision_lines(comparisons: Sequence[Comparison]) -> Iterator[str]:
         yield styled(one_line(f"== {title}{' in this project' if project else ''}"), "magenta", bold=True)
         yield from _lines_of(members, with_names=not conflict)
         if is_held and not conflict:
-            yield from ("", f"Take it with `syncd approve --source {source}`.")
+            yield from ("", *prose(f"Take it with `syncd approve --source {source}`."))
 
 
 def comparison_lines(comparison: Comparison) -> Iterator[str]:
     yield from _lines_of([comparison], with_names=False)
     if not comparison.sections:
-        yield f"{comparison.name} is {comparison.state}: no edit and no held update."
+        yield from prose(f"{comparison.name} is {comparison.state}: no edit and no held update.")
         if comparison.source:
-            yield f"`syncd log {comparison.name} -p` shows what upstream changed."
+            yield from prose(f"`syncd log {comparison.name} -p` shows what upstream changed.")
 
 
 def _lines_of(group: Sequence[Comparison], *, with_names: bool) -> Iterator[str]:
     """Clashes, powers, what runs the code, commits, a diffstat, code, prose, and then the person's edits."""
 
     def listed(lines: Callable[[Comparison], list[str]]) -> list[str]:
-        return [
-            one_line(f"  {f'{each.name}: ' * with_names}{line}") for each in group for line in lines(each)
-        ]
+        named = (f"{each.name}: " * with_names + line for each in group for line in lines(each))
+        return [part for line in named for part in prose(line, "  ")]
 
     files = [(f"{each.name}/" * with_names, file) for each in group for file in each.update.files]
     files.sort(key=lambda pair: not pair[1].is_code)
@@ -74,10 +73,14 @@ def _lines_of(group: Sequence[Comparison], *, with_names: bool) -> Iterator[str]
         yield from lines
     for each in group:
         if each.clashes:
-            yield from ("", f"Settle it with `syncd resolve {each.name}`, or add --mine or --theirs.")
+            yield from ("", *prose(f"Settle it with `syncd resolve {each.name}`, or add --mine or --theirs."))
 
 
 def _diffstat(files: list[tuple[str, FilePatch]]) -> list[str]:
-    lines = [one_line(f"  {f'+{f.added}':>6} {f'-{f.removed}':>6}  {folder}{f.path}") for folder, f in files]
+    lines = [
+        line
+        for folder, file in files
+        for line in prose(folder + file.path, f"  {f'+{file.added}':>6} {f'-{file.removed}':>6}  ")
+    ]
     total = Size(len(files), sum(file.added for _, file in files), sum(file.removed for _, file in files))
     return [*lines, f"  {size_text(total)}"] if len(files) > 1 else lines

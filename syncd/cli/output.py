@@ -28,6 +28,7 @@ _FEWEST_ALIKE = 3
 _MOST_NAMES = 10
 _ANY_SKILL = "SKILL"
 _LEAST_FOR_PROSE = 45
+_PHRASE = r"( *)((?:`[^`]*`|\w\([^()]*\)|[^ ])+)"  # A word, a `command line` or a `Tool(with pattern)`.
 _ALWAYS_SHOWN = ("powers-accepted",)  # In full, and under --quiet too.
 
 
@@ -73,7 +74,7 @@ def show(result: Result, *, as_json: bool, quiet: bool, verbose: bool) -> None:
             problems = [problem for problem in problems if problem.code in _ALWAYS_SHOWN]
         problems = [problem for problem in problems if problem not in elsewhere]
         _print(problem_lines(problems, verbose=verbose), err=level in ("warning", "error"))
-    levels = Counter(problem.level for problem in elsewhere)
+    levels = Counter(problem.level for problem in as_decisions(list(elsewhere)))
     if levels["decision"] or (levels["warning"] and not quiet):
         tally = " and ".join(
             count(levels[level], level) for level in ("decision", "warning") if levels[level]
@@ -145,10 +146,10 @@ def tilde(text: str) -> str:
     return text if home == "/" else re.sub(rf"(?<![^\s(]){re.escape(home)}(?=/)", "~", text)
 
 
-def prose(text: str) -> list[str]:
-    """Break a sentence to fit the terminal."""
+def prose(text: str, lead: str = "") -> list[str]:
+    """Break a sentence to fit the terminal. Further lines start a little after the `lead`."""
     line, width = one_line(text), terminal_width()
-    return _fill(line, width, "", "  ") if width else [line]
+    return _fill(line, width, lead, " " * (len(lead) + 2)) if width else [lead + line]
 
 
 def _wrapped(text: str, column: int) -> str:
@@ -160,14 +161,29 @@ def _wrapped(text: str, column: int) -> str:
 
 
 def _fill(line: str, width: int, lead: str, hanging: str) -> list[str]:
-    """Break a line between words only, so that paths and names stay whole."""
-    import textwrap
+    """Break a line between words, so that names stay whole. A path too long for a line breaks at a `/`."""
+    lines, is_fresh = [lead], True
+    for gap, piece in _pieces(line, width - len(hanging)):
+        gap = "" if is_fresh else gap
+        if len(lines[-1] + gap + piece) > width and (not is_fresh or len(lead) > len(hanging)):
+            lines.append(hanging + piece)
+        else:
+            lines[-1] += gap + piece
+        is_fresh = False
+    return lines
 
-    wrapper = textwrap.TextWrapper(width, lead, hanging, break_long_words=False, break_on_hyphens=False)
-    # A command that fits stays on one line, to be copied.
-    room = width - len(hanging) - 1
-    line = re.sub(r"`[^`]*`", lambda code: code[0].replace(" ", "\0" if len(code[0]) <= room else " "), line)
-    return [part.replace("\0", " ") for part in wrapper.wrap(line)]
+
+def _pieces(line: str, room: int) -> Iterator[tuple[str, str]]:
+    """Give each run of text that stays on one line, with the spaces before it."""
+    for gap, phrase in re.findall(_PHRASE, line):
+        if len(phrase) <= room:
+            yield gap, phrase
+            continue
+        for spaces, word in re.findall(r"( *)([^ ]+)", gap + phrase):
+            # People copy commands and addresses, which a terminal's own wrapping keeps in one piece.
+            stays_whole = len(word) <= room or "`" in phrase or "://" in word
+            first, *rest = [word] if stays_whole else re.split(r"(?<=[^/]/)(?=.)", word)
+            yield from ((spaces, first), *(("", part) for part in rest))
 
 
 def _print(lines: Iterable[str], *, err: bool = False) -> None:

@@ -10,6 +10,7 @@ from syncd.agents.detect import Agent
 from syncd.config.model import GitSource
 from syncd.config.paths import Paths
 from syncd.content.files import SKILL_MD
+from syncd.content.needs import Reason
 from syncd.diagnostics import budget
 from syncd.diagnostics.agent_view import AgentView, VisibleSkill
 from syncd.diagnostics.facts import Flaw, dropped_warning, frontmatter_remarks, read_small
@@ -22,7 +23,7 @@ from syncd.reconcile.lacks import Lacks
 from syncd.reconcile.plan import Plan
 from syncd.service.presence import running_daemon
 from syncd.util.problems import Problem
-from syncd.util.text import some
+from syncd.util.text import count, some
 from syncd.workspace import of_skills, plans_here
 
 _RENAME = "Rename one of them, or switch yours off with `syncd disable {}` if syncd serves it."
@@ -39,7 +40,8 @@ def check_machine(paths: Paths) -> Checkup:
     view = AgentView(plans[0].site, nested=False)
     problems = list(_of_service(paths, plans))
     for plan in plans:
-        problems += [*problems_of(plan), *Lacks(plan.store.candidates).problems()]
+        problems += [*problems_of(plan), *Lacks(plan.store.candidates).problems(but=Reason.REFUSED)]
+        problems += _refused_subagents(plan, plans)
     if not view.agents:
         remedy = "Start your agent once, so that it makes its folder. `syncd agents --all` shows those known."
         problems.append(Problem("no-agents", "No coding agent was found in this home.", remedy))
@@ -51,6 +53,28 @@ def check_machine(paths: Paths) -> Checkup:
     problems += view.problems
     names = {skill.name for agent in view.agents for skill in view.visible_skills(agent)}
     return Checkup(skills_in_place(plans), len(names), list(dict.fromkeys(problems)))
+
+
+def _refused_subagents(plan: Plan, plans: list[Plan]) -> Iterator[Problem]:
+    """Say once for each agent which of a plan's skills need a subagent that it cannot take."""
+    for part in (part for part in plans if part.site.project == plan.site.project):
+        for served in (served for served in part.agent_folders if served.files.refused):
+            refused = {each.identity for each in part.store.candidates if each.name in served.files.refused}
+            names = [
+                skill.name
+                for skill in plan.store.candidates
+                if skill.is_live
+                and served.agent.id not in skill.denied
+                and any((skill.identity[0], lack.path) in refused for lack in skill.absent_subagents)
+            ]
+            if names:
+                agent = served.agent
+                message = f"{agent.row.name} cannot take subagents needed by {count(len(names), 'skill')}"
+                remedy = (
+                    "`syncd why SKILL` names them. "
+                    f"`syncd disable SKILL --agent {agent.id}` takes such a skill away from it."
+                )
+                yield Problem("lacks", f"{message}: {some(names, 20)}.", remedy)
 
 
 def _of_service(paths: Paths, plans: list[Plan]) -> Iterator[Problem]:

@@ -109,6 +109,8 @@ def check_repository(folder: str, *, strict: bool = False) -> tuple[int, list[Pr
         for problem in found.problems
     ]
     for skipped in found.skipped:
+        if skipped.option == "--plugin" and any(each.code == "plugin-elsewhere" for each in found.problems):
+            continue  # That note names them all.
         # Submodules and other repositories' plugins hold no skill that is written here.
         is_here = tree.is_folder(skipped.path) or not skipped.path
         remedy = (
@@ -232,6 +234,7 @@ def _of_needs(tree: WorkingTree, offer: Offer) -> Iterator[Problem]:
     for lack in (lack for lack in offer.needs.lacks if lack.reason is not Reason.LFS):  # That has a note.
         message = f"Once installed, {name} lacks {one_line(lack.path)}: {lack.reason}."
         yield Problem("lacks", message, "Move it into the skill's folder.", skill=name)
+    named_in: dict[str, list[str]] = {}
     for path, file in offer.own_files.items():
         if is_markdown(path) and is_searched(path, file.mode):
             origin = join(offer.path, path)
@@ -242,9 +245,12 @@ def _of_needs(tree: WorkingTree, offer: Offer) -> Iterator[Problem]:
                 plugin=plugin,
                 exists=lambda named: tree.follow(named) is not None,
             )
-            if absent:
-                message = f"{one_line(origin)} names files that exist nowhere: {one_line(some(absent))}."
-                yield Problem("missing-file", message, "Add them, or correct the paths.", skill=name)
+            for each in absent:
+                named_in.setdefault(each, []).append(path)
+    if named_in:
+        listed = some(f"{absent} (in {some(paths, 2)})" for absent, paths in named_in.items())
+        message = f"{name} names files that exist nowhere: {one_line(listed)}."
+        yield Problem("missing-file", message, "Add them, or correct the paths.", skill=name)
 
 
 def _droppers(facts: Facts, name: str) -> dict[Flaw, list[str]]:

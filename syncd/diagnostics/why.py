@@ -12,9 +12,10 @@ from syncd.config.model import CommittedSource
 from syncd.config.paths import Paths
 from syncd.content.naming import key_for
 from syncd.diagnostics.agent_view import AgentView, LoadState, VisibleSkill
+from syncd.diagnostics.facts import read_small
 from syncd.diagnostics.inventory import ListedSkill, list_skills, unapplied
 from syncd.diagnostics.misspelled import misspelled_markers
-from syncd.diagnostics.subagents import agents_with_subagents, subagent_files
+from syncd.diagnostics.subagents import SubagentFile, agents_with_subagents, subagent_files
 from syncd.kinds.known import PLUGINS, SUBAGENTS
 from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.lacks import Lacks
@@ -56,6 +57,7 @@ class FoundSkill(Struct, frozen=True):
     folder: str  # With links resolved.
     outcome: LoadState
     reason: str
+    left_out: tuple[str, ...] = ()  # The tools and fields that a subagent goes without in this agent.
 
 
 class AgentAnswer(Struct, frozen=True):
@@ -163,7 +165,7 @@ def _left_out(plan: Plan, key: str) -> Iterator[ShownCandidate]:
                 key, name, source.scope, "disabled", reason, plan.site.kind.name, project=project
             )
         elif (new := source.selection.rename.get(key)) and any(offer.name == new for offer in catalog.offers):
-            reason = f"`rename` in the config calls it {new}"
+            reason = f"you renamed it to {new}"
             yield ShownCandidate(key, name, source.scope, "renamed", reason, project=project)
 
 
@@ -199,6 +201,8 @@ def _subagent_answers(plans: list[Plan], word: str) -> dict[str, AgentAnswer]:
             FoundSkill(file.name, "subagent", file.scope, file.path, file.path, "loaded", "")
             for file in files
         ]
+        if found:
+            found[0] = replace(found[0], left_out=_lost_in_dialect(agent, ours, files[0]))
         if found and causes and not any(key_for(word) in each.serves for each in _served(agent, ours)):
             found[0] = replace(found[0], reason=causes[0])
         for number, loser in enumerate(found[1:], 1):
@@ -206,6 +210,18 @@ def _subagent_answers(plans: list[Plan], word: str) -> dict[str, AgentAnswer]:
         reason = "" if found else next(iter(causes), "no folder that it reads has the name")
         answers[agent.id] = AgentAnswer(agent.id, [file.path for file in files[:1]], False, found, reason)
     return answers
+
+
+def _lost_in_dialect(agent: Agent, plans: list[Plan], file: SubagentFile) -> tuple[str, ...]:
+    """The tools and fields that a subagent lacks in the file that syncd generated for an agent."""
+    assert SUBAGENTS.generate
+    for plan in (plan for plan in plans if bool(plan.site.project) == (file.scope == "project")):
+        is_generated = any(file.name in served.serves for served in _served(agent, [plan]))
+        for winner in candidates_named(plan, file.name)[:1]:
+            if is_generated and winner.folder:
+                marker = read_small(f"{winner.folder.path}/{SUBAGENTS.marker}") or b""
+                return SUBAGENTS.generate(agent.id, winner.name, marker, winner.folder.path).left_out
+    return ()
 
 
 def _served(agent: Agent, plans: list[Plan]) -> Iterator[AgentFolderPlan]:

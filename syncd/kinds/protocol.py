@@ -41,7 +41,7 @@ class Layout(Struct, frozen=True):
     written: dict[str, bytes] = {}  # The agent's own files, at the top.
     links: dict[str, str] = {}  # The name of the skill that each leads to.
     is_needed: bool = True  # False if the agent could use none of it.
-    lacks: tuple[str, ...] = ()  # Each a sentence without its full stop.
+    lacks: tuple[str, ...] = ()  # Each completes "It goes without ...".
     commands: tuple[str, ...] = ()  # For the person to run.
 
 
@@ -73,6 +73,7 @@ class Generated(Struct, frozen=True):
     file_name: str = ""
     data: bytes = b""
     refusal: str = ""  # Why the agent does not get it.
+    left_out: tuple[str, ...] = ()  # The tools and fields that it goes without there.
 
 
 class Handler(Protocol):

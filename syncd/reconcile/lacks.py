@@ -1,6 +1,5 @@
 """The needs that are not met once every name has its winner, and what the person is told of them. Pure."""
 
-import shlex
 from collections.abc import Collection, Iterator, Mapping
 
 from msgspec.structs import replace
@@ -74,7 +73,9 @@ class Lacks:
                     lacks.add(Lack(path, Reason.EXCLUDED))
         return sorted(lacks)
 
-    def problems(self, names: Collection[str] | None = None) -> Iterator[Problem]:
+    def problems(
+        self, names: Collection[str] | None = None, *, but: Reason | None = None
+    ) -> Iterator[Problem]:
         """A warning for each skill with lacks. With `names`, only for those and the skills that need them."""
         for skill in self._candidates:
             if skill.offer is None:
@@ -93,6 +94,8 @@ class Lacks:
                 by_reason.setdefault(lack.reason, []).append(one_line(shown))
             if names is not None:
                 by_reason.pop(Reason.LFS, None)  # The offer has a note of its own for that.
+            if but:
+                by_reason.pop(but, None)
             for reason, paths in by_reason.items():
                 message = f"{skill.name} lacks {some(paths)}: {reason}."
                 remedy = _REMEDIES.get(reason, _ASK_THE_OWNER)
@@ -108,13 +111,13 @@ class Lacks:
             if absent := [name for name in offer.needs.called if name not in known]:
                 message = f"{skill.name} refers to skills that are not installed: {some(absent)}."
                 options = " ".join(f"--skill {name}" for name in absent)
-                remedy = f"`syncd subscribe {shlex.quote(source.address.url)} {options}` adds them."
+                remedy = f"`syncd subscribe {source.name} {options}` adds them."
                 if source.selection.exclude:
                     remedy = _REMEDIES[Reason.EXCLUDED].replace("SOURCE", source.name)
                 yield Problem("refers-to", message, remedy, "note", skill.name, source.name)
             if offer.needs.servers and not source.selection.asks_for("mcp"):
                 message = f"{skill.name} uses tools of MCP servers: {some(offer.needs.servers)}."
-                remedy = f"`syncd subscribe {shlex.quote(source.address.url)} --with mcp` adds its plugin's."
+                remedy = f"`syncd subscribe {source.name} --with mcp` adds its plugin's."
                 yield Problem("refers-to", message, remedy, "note", skill.name, source.name)
 
     def _why_absent(self, skill: Candidate, path: str, name: str) -> Reason | None:

@@ -175,7 +175,7 @@ def test_on_request_is_no_edit_and_comes_back_without_a_hold(home, team):
     home.add_agents(".gemini")
     home.configure(home.config.read_text() + 'hold = "all"\n')
     before = home.read("x")
-    assert "offered it in Gemini CLI." in home.run("enable", "x", "--on-request").stdout
+    assert "such skills in Gemini CLI." in home.run("enable", "x", "--on-request").stdout
     assert tomllib.loads(home.config.read_text())["on_request"] == ["x"]
     assert "disable-model-invocation: true" in home.read("x")
     assert "allow_implicit_invocation: false" in home.read("x", "agents/openai.yaml")

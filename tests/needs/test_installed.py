@@ -108,7 +108,7 @@ def test_a_skill_that_cannot_be_reached_is_lacking(home, make_repo, more, reason
 
 def test_switching_off_a_needed_skill_names_those_that_need_it(home, make_repo):
     repo = make_repo("r", skills("a", body="[b](../b/SKILL.md) or /c") | skills("b", "c"))
-    assert f"syncd subscribe {repo.url} --skill c" in home.run("subscribe", repo.url, "--skill", "a").text
+    assert f"subscribe {repo.path.name} --skill c" in home.run("subscribe", repo.url, "--skill", "a").text
     assert (home.claude / "a/../b/SKILL.md").exists()
     assert [row["state"] for row in home.json("why", "b")["candidates"]] == ["current"]
     assert "a lacks skills/b: that is switched off" in home.run("disable", "b").text

@@ -6,15 +6,12 @@ import click
 
 from syncd.actions import naming, pinning
 from syncd.actions.switching import Setting, switch
-from syncd.cli.changes import report_result
+from syncd.cli.changes import SWITCH_VERBS, report_result
 from syncd.cli.command import Call, command
 from syncd.cli.completion import agent_ids, skill_names, source_names
+from syncd.cli.on_request import agents_that_still_list
 from syncd.cli.output import Result
-from syncd.config.load import load_config
 from syncd.reconcile.report import Report
-from syncd.reconcile.site import home_site
-from syncd.util.problems import Problem
-from syncd.util.text import some
 
 _skill = click.argument("skill", shell_complete=skill_names)
 _skills = click.argument("skills", nargs=-1, metavar="[SKILL]...", shell_complete=skill_names)
@@ -64,22 +61,8 @@ def _switch(
         raise click.UsageError("Name a SKILL, or a source with --source.")
     report = switch(call.paths, skills, setting, agent_words=agents, source=source, project=project)
     if setting == "on-request":
-        report.problems += _agents_that_still_list(call)
-    # The flag reaches a skill as an update does.
-    verb = {"on": "Listed", "on-request": "Unlisted"}.get(setting)
-    return report_result(call, report, verbs=dict.fromkeys(("update", "merge"), verb) if verb else {})
-
-
-def _agents_that_still_list(call: Call) -> list[Problem]:
-    from syncd.diagnostics.loading_rules import loading_rules_of
-
-    agents = [agent for agent in home_site(call.paths, load_config(call.paths)).agents if not agent.excluded]
-    listing = [agent for agent in agents if not loading_rules_of(agent.id).human_flag]
-    if not listing:
-        return []
-    message = f"The model may still be offered it in {some([agent.row.name for agent in listing], 10)}."
-    remedy = f"`syncd disable SKILL --agent {listing[0].id}` takes a skill away from an agent."
-    return [Problem("still-listed", message, remedy, "note")]
+        report.problems += agents_that_still_list(call.paths)
+    return report_result(call, report, verbs=SWITCH_VERBS[setting])
 
 
 @command("prefer", "prefer review acme", "prefer review --forget")

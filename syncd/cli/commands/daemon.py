@@ -7,6 +7,7 @@ from contextlib import suppress
 import click
 
 from syncd.cli.command import common_options, current_call, examples_text
+from syncd.cli.output import prose, tilde
 from syncd.daemon.loop import run_daemon
 from syncd.util.files import is_same_file
 from syncd.util.text import printable, redact
@@ -48,4 +49,7 @@ class _Log(logging.Handler):
             if os.fstat(2).st_size > _LARGEST_LOG and is_same_file(2, self._launchd_log):
                 os.ftruncate(2, 0)
                 os.lseek(2, 0, os.SEEK_SET)
-            click.echo(printable(redact(self.format(record))), sys.stderr)
+            text = printable(redact(self.format(record)))
+            if os.isatty(2) and not record.exc_info:  # A log file keeps each entry on one line.
+                text = "\n".join(prose(tilde(text)))
+            click.echo(text, sys.stderr)

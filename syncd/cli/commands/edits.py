@@ -32,7 +32,10 @@ def diff(call: Call, skill: str | None, source: str | None) -> Result:
         raise click.UsageError("Name a skill or a source, not both.")
     if skill:
         comparison = compare.compare(call.paths, skill)
-        return Result(_fields(comparison), lambda: comparison_lines(comparison), is_answer=True)
+        ending = (
+            ["", f"Take it with `syncd approve {comparison.name}`."] if comparison.state == "held" else []
+        )
+        return Result(_fields(comparison), lambda: [*comparison_lines(comparison), *ending], is_answer=True)
     found, problems = compare.of_source(call.paths, source) if source else (compare.awaiting(call.paths), [])
     nothing = f"Source {source} would bring nothing new." if source else "Nothing awaits a decision."
     data: dict[str, object] = {"skills": list(map(_fields, found))}

@@ -50,11 +50,15 @@ def log(
             yield (
                 "No change is on record for that." if skill or source or since else "Nothing has changed yet."
             )
-        heading = None
+        heading, alike = None, []
         for (event, following), its_patch in zip(zip_longest(events, events[1:]), patches, strict=True):
             if heading != (heading := _heading(event)):
                 yield styled(heading, bold=True)
-            yield from _change(event)
+            alike.append(event.change.skill)
+            if following and _differ_only_in_name(event, following):
+                continue
+            yield from _change(event, alike)
+            alike = []
             # Changes in a row that the same commits made share one list of them.
             if patch or not following or (_heading(following), following.commits) != (heading, event.commits):
                 yield from _commits(event, verbose=call.verbose)
@@ -75,9 +79,17 @@ def _heading(event: Event) -> str:
     return one_line("  ".join(filter(None, (clock_time(event.time), *where))))
 
 
-def _change(event: Event) -> list[str]:
-    change = event.change
-    name = change.skill if change.kind == "skill" else f"{change.kind} {change.skill}"
+def _differ_only_in_name(first: Event, second: Event) -> bool:
+    """Whether two events can share a line, as a source's first installs do."""
+    has_more = any(each.note or each.formerly or each.size or each.commits for each in (first, second))
+    what = {(_heading(each), each.change.action, each.change.kind) for each in (first, second)}
+    return len(what) == 1 and not has_more
+
+
+def _change(event: Event, names: list[str]) -> list[str]:
+    change, name = event.change, ", ".join(names)
+    if change.kind != "skill":
+        name = f"{change.kind}{'s' if names[1:] else ''} {name}"
     details = [
         event.formerly and f"was {event.formerly}",
         size_text(event.size) if event.size else "",

@@ -10,7 +10,7 @@ from syncd import __version__
 from syncd.agents.detect import Agent, find_agents
 from syncd.cli.command import Call, command
 from syncd.cli.output import Result, prose, relative_time, table, tilde
-from syncd.util.text import count, one_line, some
+from syncd.util.text import count, some
 
 _HOW = {"link": "links", "copy": "copies", "native": "reads the store"}
 
@@ -40,7 +40,7 @@ def status(call: Call) -> Result:
         else:
             yield "The daemon is not running. `syncd service install` keeps skills current."
         if not found.is_config_broken:
-            yield from prose(f"{count(found.skills, 'skill')} for {some(found.agents) or 'no agent yet'}.")
+            yield from prose(f"{count(found.skills, 'skill')} for {some(found.agents, 7) or 'no agent yet'}.")
         if week := found.this_week:
             size = f"+{week.added:,} -{week.removed:,} lines"
             updates = f"{count(week.updates, 'update')} to {count(week.skills, 'skill')}"
@@ -136,4 +136,8 @@ def doctor(call: Call, path: str | None, strict: bool, base: str) -> Result:
     levels = Counter(problem.level for problem in problems)
     tally = [count(levels[name], name) for name in ("error", "decision", "warning", "note") if levels[name]]
     line = f"Checked {checked}: {', '.join(tally) or 'no problems'}."
-    return Result({"skills": skills, **more}, lambda: [*map(one_line, lines), *prose(line)], problems)
+    return Result(
+        {"skills": skills, **more},
+        lambda: [part for each in (*lines, line) for part in prose(each)],
+        problems,
+    )

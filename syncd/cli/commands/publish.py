@@ -7,8 +7,7 @@ from msgspec.structs import asdict
 from syncd.actions.publish import run as actions
 from syncd.cli.command import Call, command
 from syncd.cli.completion import skill_names, source_names
-from syncd.cli.output import Result
-from syncd.util.text import one_line
+from syncd.cli.output import Result, prose
 
 
 @command("publish", "publish review -m 'Check for secrets too'", "publish my-skill --to acme", busy=True)
@@ -34,21 +33,21 @@ def publish(call: Call, **options: Any) -> Result:
 
     def text() -> Iterator[str]:
         if not sent.files and sent.left_out:
-            yield f"Nothing to publish: every change to {sent.skill} was left out."
+            yield from prose(f"Nothing to publish: every change to {sent.skill} was left out.")
             return
         if not sent.files:
-            yield f"Nothing to publish: {sent.skill} has no edits that {sent.source} lacks."
+            yield from prose(f"Nothing to publish: {sent.skill} has no edits that {sent.source} lacks.")
             return
         verb = "Would push"
         if sent.commit:
             verb = "Pushed" if sent.pushed else "Already pushed"
-        yield f"{verb} {sent.skill} to the branch {sent.branch} of {sent.source}:"
-        yield from (f"  {path}" for path in sent.files)
+        yield from prose(f"{verb} {sent.skill} to the branch {sent.branch} of {sent.source}:")
+        yield from (line for path in sent.files for line in prose(path, "  "))
         if sent.direct:
             return
         if sent.commit and sent.url:
-            yield f"Open the pull request at {sent.url}"
+            yield from prose(f"Open the pull request at {sent.url}")
         elif sent.commit:
-            yield f"Open a pull request for that branch in {sent.repository}, or merge it there."
+            yield from prose(f"Open a pull request for that branch in {sent.repository}, or merge it there.")
 
-    return Result(asdict(sent), lambda: map(one_line, text()), problems, is_answer=True)
+    return Result(asdict(sent), text, problems, is_answer=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 import click
 
 from syncd.cli.command import Call, command, common_options, examples_text
-from syncd.cli.output import Result, relative_time, tilde
+from syncd.cli.output import Result, prose, relative_time, tilde
 from syncd.service import control
 from syncd.service.launch import plan_launch
 from syncd.service.manager import run_tool
@@ -22,9 +22,10 @@ def service() -> None:
 @command("install", "service install", "service install --print", busy=True)
 @click.option("--print", "only_print", is_flag=True, help="Show the unit or plist, and change nothing.")
 def install(call: Call, only_print: bool) -> Result:
-    """Start the service, now and at each login, and see that it can fetch.
+    """Start the service, now and at each login.
 
-    It gets this shell's PATH, config, agent folders and SSH agent. Run this again when those change.
+    It checks that it can fetch. It gets this shell's PATH, config, agent folders and SSH agent.
+    Run this again when those change.
     """
     manager = control.find_manager(call.paths)
     data: dict[str, object] = {"manager": manager.name, "path": manager.path}
@@ -34,9 +35,9 @@ def install(call: Call, only_print: bool) -> Result:
     done = control.install(call.paths, manager)
 
     def text() -> Iterator[str]:
-        yield f"The service is running (pid {done.pid}), from {tilde(manager.path)}."
+        yield from prose(f"The service is running (pid {done.pid}), from {tilde(manager.path)}.")
         if done.fetched:
-            yield f"It fetched {some(done.fetched, 20)}."
+            yield from prose(f"It fetched {some(done.fetched, 20)}.")
 
     return Result(data | {"pid": done.pid, "fetched": done.fetched}, text, done.problems)
 
@@ -53,7 +54,7 @@ def uninstall(call: Call) -> Result:
 
 @command("status")
 def status(call: Call) -> Result:
-    """Show whether the service is installed and running, and whether it can fetch."""
+    """Show whether the service runs, and whether it can fetch."""
     manager, state = control.find_manager(call.paths), running_daemon(call.paths)
     installed = os.path.lexists(manager.path)
     running = bool(installed and state and manager.is_active())
@@ -64,7 +65,7 @@ def status(call: Call) -> Result:
 
     def text() -> Iterator[str]:
         if installed:
-            yield f"The service is installed for {manager.name}, in {tilde(manager.path)}."
+            yield from prose(f"The service is installed for {manager.name}, in {tilde(manager.path)}.")
         else:
             yield "The service is not installed. `syncd service install` sets it up."
         if state:

@@ -61,4 +61,5 @@ def _found_line(found: FoundSkill, name: str) -> str:
     kind = found.scope if found.kind == "skill" else f"{found.scope} {found.kind}"
     alias = f", as {found.name}" if found.name != name else ""
     reason = f": {found.reason}" if found.reason else ""
-    return f"{_VERBS[found.outcome]} {found.folder} ({kind}{alias}){reason}"
+    without = f", without {', '.join(found.left_out)}" if found.left_out else ""
+    return f"{_VERBS[found.outcome]} {found.folder} ({kind}{alias}){without}{reason}"

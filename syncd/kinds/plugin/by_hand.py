@@ -57,12 +57,12 @@ def instructions(plugin: Plugin, agent: str, root: str) -> Instructions:
     These add servers alone: installing the whole plugin would offer its skills a second time.
     """
     commands = []
-    left_out = ["Its hooks: the agent has no command that adds them alone"] if plugin.hooks else []
+    left_out = ["its hooks: the agent has no command that adds them alone"] if plugin.hooks else []
     for name, written in plugin.servers.items():
         try:
             commands.append(_command(agent, name, servers.resolve(name, written, root)))
         except UntranslatableError as error:
-            left_out.append(f"The server `{name}`: {error}")
+            left_out.append(f"the server `{name}`: {error}")
     return Instructions(tuple(commands), tuple(left_out))
 
 

@@ -35,7 +35,7 @@ def render(plugin: Plugin, agent: str, root: str) -> PluginFiles:
         try:
             event, entries = dialect.translate(hook, root)
         except UntranslatableError as error:
-            left_out.append(f"A {hook.event} hook: {error}")
+            left_out.append(f"its {hook.event} hook: {error}")
             continue
         events.setdefault(event, []).extend(entries)
         if hook.event in hooks.TOOL_EVENTS:
@@ -44,7 +44,7 @@ def render(plugin: Plugin, agent: str, root: str) -> PluginFiles:
         try:
             served[servers.plain_name(name)] = _server(servers.resolve(name, written, root), dialect)
         except UntranslatableError as error:
-            left_out.append(f"The server `{name}`: {error}")
+            left_out.append(f"the server `{name}`: {error}")
     manifest = {
         "name": plugin.name,
         "version": str(plugin.manifest.get("version") or "0"),

@@ -26,7 +26,7 @@ def lay_out(agent: Agent, path: str, read: ReadFile, skills: Mapping[str, str]) 
     try:
         plugin = model.parse(read)
     except InvalidSkillError as error:
-        return Layout(is_needed=False, lacks=(f"All of it: as you edited it, {error}",))
+        return Layout(is_needed=False, lacks=(f"everything: as you edited it, {error}",))
     if agent.id in extension.DIALECTS:
         # Under the folder's name it cannot clash with an extension that the person installed.
         made = extension.render(replace(plugin, name=os.path.basename(path)), agent.id, f"{path}/{_WITHIN}")
@@ -43,7 +43,7 @@ def notes(
 
     for agent in (agent for agent in agents if agent.id in layouts):
         for lack in layouts[agent.id].lacks:
-            yield note(f"{agent.row.name} does not get this of {name}. {lack}.")
+            yield note(f"In {agent.row.name}, {name} goes without {lack}.")
         for command in layouts[agent.id].commands:
             message = f"{agent.row.name} takes a server of {name} only by a command of its own."
             yield Problem("by-hand", message, f"Run `{command}`.", "note", name)
@@ -59,4 +59,4 @@ def notes(
 
 
 def _rest(plugin: Plugin) -> list[str]:
-    return [] if plugin.hooks or plugin.servers else ["All of it: it has only parts that Claude Code loads"]
+    return [] if plugin.hooks or plugin.servers else ["everything: it has only parts that Claude Code loads"]

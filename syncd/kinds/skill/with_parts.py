@@ -78,4 +78,5 @@ def _not_taken(counts: Counter[Part]) -> Iterator[Problem]:
             f"It also has {some([words[part] for part in left], len(PARTS))}, which {verb} not installed."
         )
         options = " ".join(f"--with {part}" for part in left)
-        yield Problem("plugin-extras", message, f"To take them, subscribe again with `{options}`.", "note")
+        remedy = f"To take {'it' if verb == 'is' else 'them'}, subscribe again with `{options}`."
+        yield Problem("plugin-extras", message, remedy, "note")

@@ -96,7 +96,7 @@ def generate(agent_id: str, name: str, marker: bytes, folder: str) -> Generated:
         return Generated(refusal=str(error))
     result = dialects.render(subagent, agent_id)
     if not isinstance(result, Refusal):
-        return Generated(result.file_name, result.data)
+        return Generated(result.file_name, result.data, left_out=result.left_out)
     stand_in = dialects.render(model.stand_in(name, result.reason), agent_id)
     if isinstance(stand_in, Refusal):
         return Generated(refusal=result.reason)
