@@ -4,11 +4,11 @@ from msgspec.structs import replace
 
 from syncd.actions.configure import ConfigEditor, own_source
 from syncd.config.edit import set_source
-from syncd.config.model import GitSource, Source
+from syncd.config.model import GitSource
 from syncd.config.paths import Paths
 from syncd.projects.project import current_project
 from syncd.reconcile.report import Report
-from syncd.sources.fetch import fetch_one, fetch_sources
+from syncd.sources.fetch import fetch_one, fetch_sources, linked_pins_for
 from syncd.store.ledger import SourceRecord, read_ledger
 from syncd.sync import with_failures
 from syncd.util.problems import UsageError
@@ -17,7 +17,7 @@ from syncd.util.problems import UsageError
 def pin(paths: Paths, word: str, ref: str = "") -> tuple[str, Report]:
     """Keep a source at a commit. Gives that commit, and what changed."""
     source, record = _git_source(paths, word)
-    return _pin(paths, source, ref or record.commit or source.revision or "HEAD")
+    return _pin(paths, source, ref or record.commit or source.revision or "HEAD", record.followed)
 
 
 def rollback(paths: Paths, word: str) -> tuple[str, Report]:
@@ -25,14 +25,16 @@ def rollback(paths: Paths, word: str) -> tuple[str, Report]:
     if not record.past:
         message = f"No earlier version of {source.name} has been installed here."
         raise UsageError("no-history", message, f"Name a commit or a tag: `syncd pin {source.name} REF`.")
-    return _pin(paths, source, record.past[-1])
+    return _pin(paths, source, *record.past_versions[-1])
 
 
 def unpin(paths: Paths, word: str) -> Report:
     source, _ = _git_source(paths, word)
     editor = ConfigEditor(paths)
     fetched = fetch_sources(paths, [replace(source, pin="")], editor.load().timeout)
-    return with_failures(editor.change(lambda _: set_source(source.table, {"pin": None})), fetched)
+    return with_failures(
+        editor.change(lambda _: set_source(source.table, {"pin": None, "linked_pins": None})), fetched
+    )
 
 
 def _git_source(paths: Paths, word: str) -> tuple[GitSource, SourceRecord]:
@@ -47,8 +49,11 @@ def _git_source(paths: Paths, word: str) -> tuple[GitSource, SourceRecord]:
     return source, read_ledger(paths, paths.work).sources.get(source.name, SourceRecord())
 
 
-def _pin(paths: Paths, source: Source, revision: str) -> tuple[str, Report]:
+def _pin(paths: Paths, source: GitSource, revision: str, linked: dict[str, str]) -> tuple[str, Report]:
     editor = ConfigEditor(paths)
-    config = editor.after(set_source(source.table, {"pin": revision}))
-    commit = fetch_one(paths, config.sources[source.name], config.timeout)
-    return commit, editor.change(lambda _: set_source(source.table, {"pin": commit}))
+    config = editor.after(set_source(source.table, {"pin": revision, "linked_pins": linked}))
+    pinned = config.git_sources[source.name]
+    linked = linked_pins_for(paths, pinned, config.timeout)
+    commit = fetch_one(paths, replace(pinned, linked_pins=linked), config.timeout)
+    keys = {"pin": commit, "linked_pins": linked or None}
+    return commit, editor.change(lambda _: set_source(source.table, keys))

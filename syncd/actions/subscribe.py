@@ -252,7 +252,7 @@ def _edit(config: Config, request: SubscribeRequest, location: Location) -> tupl
     values: dict[str, object] = location.keys | {key: value for key, value in given.items() if value}
     known = _subscribed(config, request, location, str(values.get("path", "")).strip("/"))
     if "ref" in values:  # Asking for a ref is asking to follow it.
-        values["pin"] = None
+        values["pin"] = values["linked_pins"] = None
     before = known.selection if known and not request.only else None
     if request.only:
         values |= dict.fromkeys(("include", "exclude", "plugins"))

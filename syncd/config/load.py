@@ -199,6 +199,7 @@ class Checker:
                 address=address,
                 ref=ref,
                 pin=table.pin,
+                linked_pins=table.linked_pins,
                 interval=interval,
                 signers=signers,
                 push=table.push,

@@ -35,6 +35,7 @@ class SourceTable(Struct, frozen=True, forbid_unknown_fields=True):
     folder: str = ""
     ref: str = ""
     pin: str = ""
+    linked_pins: dict[str, str] = {}
     path: str = ""
     plugins: tuple[str, ...] = ()
     parts: tuple[str, ...] = field(default=(), name="with")
@@ -189,6 +190,7 @@ class GitSource(Source, frozen=True, kw_only=True):
     address: Address
     ref: str = ""
     pin: str = ""
+    linked_pins: dict[str, str] = {}  # While it is pinned: the commit of each ref that an entry follows.
     interval: float | None = DEFAULT_INTERVAL  # None: only when asked.
     signers: str = ""  # The path of an `allowed_signers` file.
     push: bool = False  # It is the person's own, and their edits go to the branch that it follows.

@@ -51,6 +51,7 @@ class Linked(Struct, frozen=True):
     ref: str
     commit: str = ""  # Empty if it could not be had.
     is_unreachable: bool = False
+    follows: str = ""  # `REPOSITORY#REF`, if `ref` is no commit. It is the key in `linked_pins`.
 
 
 class Offer(Struct, frozen=True):
@@ -107,6 +108,11 @@ class Catalog(Struct, frozen=True):
     skills: dict[str, Marker] = {}  # By path, taken or not.
     linked: dict[str, Linked] = {}  # By the folder in which its files appear.
     moves: Moves = {}  # Those that the selection was read with.
+
+    @property
+    def followed(self) -> dict[str, str]:
+        """The `linked_pins` that would keep it as it is."""
+        return {link.follows: link.commit for link in self.linked.values() if link.follows}
 
 
 def plugin_path(home: str, name: str) -> str:

@@ -18,6 +18,7 @@ from syncd.git import runner
 from syncd.git.errors import NotFetchedError, OtherFormatError
 from syncd.git.mirror import FULL_COMMIT, Mirror
 from syncd.git.remote import Remote
+from syncd.git.signatures import fetch_signature, require_signed
 from syncd.git.tree import Commit
 from syncd.util import cache
 from syncd.util.cache import digest
@@ -43,13 +44,19 @@ def supplied_address(source: GitSource, text: str) -> Address:
 def have_moved(remote: Remote, source: GitSource, linked: Iterable[Linked]) -> bool:
     """Whether a branch or tag that an entry follows has moved, or a host that had failed now answers."""
     for link in linked:
-        if link.commit and not FULL_COMMIT.fullmatch(link.ref):
+        if link.follows and not source.pin:
             if _look_up(remote.at(supplied_address(source, link.url).url), link.ref) != link.commit:
                 return True
         elif link.is_unreachable:
             with suppress(SyncdError):
                 return bool(remote.at(supplied_address(source, link.url).url).refs())
     return False
+
+
+def is_on_its_ref(remote: Remote, source: GitSource, link: Linked) -> bool:
+    """Whether the commit that was taken for an entry is on the branch or tag that the entry follows."""
+    other = remote.at(supplied_address(source, link.url).url)
+    return other.has_in_history(other.commit(_look_up(other, link.ref)), link.commit)
 
 
 class LinkedCommit(Commit):
@@ -73,12 +80,12 @@ class LinkedCommit(Commit):
         self.linked[folder] = Linked(url, ref)
         address = supplied_address(self.source, url)
         remote = self._remote.at(address.url) if self._remote else None
-        anchor = (
-            f"{_anchors(folder)}/{digest(self.source.revision, '' if FULL_COMMIT.fullmatch(ref) else ref)}"
-        )
-        failure = f"{self.git_dir}/failures/{digest(address.url, ref)}"
+        follows = "" if FULL_COMMIT.fullmatch(ref) else f"{address.repository}#{ref or 'HEAD'}"
+        revision = self._pinned(follows) if follows and self.source.pin else ref
+        anchor = f"{_anchors(folder)}/{digest(self.source.revision, follows and revision)}"
+        failure = f"{self.git_dir}/failures/{digest(address.url, revision)}"
         try:
-            commit = self._commit(remote, ref, anchor)
+            commit = self._commit(remote, revision, anchor)
         except OtherFormatError as error:  # Not this mirror's fault, so it must not be replaced.
             raise SyncdError("git", error.problem.message, "Subscribe to that repository itself.") from None
         except SyncdError as error:
@@ -90,9 +97,13 @@ class LinkedCommit(Commit):
             if problem is error.problem:
                 raise
             raise SyncdError(problem.code, problem.message, problem.remedy) from None
+        if follows and (signers := self.source.signers):  # The source's signature covers only a commit id.
+            if remote:
+                fetch_signature(remote, commit, signers)
+            require_signed(self.mirror, commit, signers)
         other = Commit(self.git_dir, commit, remote.blobs if remote else None)
         other.under("")  # Lists all of it, however large.
-        self.linked[folder] = Linked(url, ref, commit)
+        self.linked[folder] = Linked(url, ref, commit, follows=follows)
         self._suppliers |= {file.blob: other for file in other.files.values()}
         self.sizes |= other.sizes
         for path in (folder, *self.under(folder)):
@@ -132,6 +143,15 @@ class LinkedCommit(Commit):
             other.require(blob for blob in foreign if self._suppliers[blob] is other)
             self.sizes |= other.sizes
         super().require(absent)
+
+    def _pinned(self, follows: str) -> str:
+        if FULL_COMMIT.fullmatch(commit := self.source.linked_pins.get(follows, "")):
+            return commit
+        message = f"It follows {follows}, for which the pinned source has no commit."
+        remedy = (
+            f'Add `"{follows}" = "WHOLE COMMIT ID"` to its `linked_pins`. In a project, run `syncd sync`.'
+        )
+        raise SyncdError("unpinned", message, remedy)
 
     def _commit(self, remote: Remote | None, ref: str, anchor: str) -> str:
         if remote is None:

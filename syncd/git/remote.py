@@ -139,8 +139,8 @@ class Remote:
             self._fetch("syncd", commit, depth=depth)
 
     def tag(self, name: str) -> None:
-        """Fetch a tag by its full name."""
-        self._fetch_ref(name)
+        """Fetch a tag by its full name. Another repository in this mirror may have one of that name."""
+        self._fetch_tips([f"+{name}:{_local(f'{self._url} {name}')}"], is_update=False)
 
     def has_in_history(self, tip: str, commit: str) -> bool:
         """Whether a commit leads up to another. Fetches as much history as it takes to tell."""

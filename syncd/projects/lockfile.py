@@ -25,10 +25,11 @@ class Locked(Struct, frozen=True):
     url: str
     commit: str
     ref: str = ""
+    linked: dict[str, str] = {}  # As a source's `linked_pins`.
 
 
-def locked_at(source: GitSource, commit: str) -> Locked:
-    return Locked(source.address.url, commit, source.revision)
+def locked_at(source: GitSource, commit: str, linked: dict[str, str]) -> Locked:
+    return Locked(source.address.url, commit, source.revision, linked)
 
 
 def read_lock(path: str) -> dict[str, Locked]:
@@ -77,7 +78,7 @@ def still_valid(entries: dict[str, Locked], config: Config) -> dict[str, Locked]
     valid = {}
     for name, source in config.git_sources.items():
         for entry in [entries[name]] if name in entries else spare:
-            if entry == locked_at(source, entry.commit):
+            if entry == locked_at(source, entry.commit, entry.linked):
                 valid[name] = entry
     return valid
 
@@ -87,7 +88,7 @@ def pinned(config: Config, lock: dict[str, Locked]) -> Config:
     sources = dict(config.sources)
     for name, source in config.git_sources.items():
         if name in lock:
-            sources[name] = replace(source, pin=lock[name].commit)
+            sources[name] = replace(source, pin=lock[name].commit, linked_pins=lock[name].linked)
         else:
             sources[name] = UnlockedSource(**asdict(source))
     return replace(config, sources=sources)
@@ -98,6 +99,7 @@ def write_lock(path: str, entries: dict[str, Locked]) -> None:
 
     tables = {
         name: {"url": entry.url, **({"ref": entry.ref} if entry.ref else {}), "commit": entry.commit}
+        | ({"linked": dict(sorted(entry.linked.items()))} if entry.linked else {})
         for name, entry in sorted(entries.items())
     }
     text = _HEADING + tomlkit.dumps({"version": _FORMAT, "sources": tables})

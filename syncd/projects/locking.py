@@ -3,11 +3,13 @@
 import os
 from collections.abc import Collection
 from contextlib import suppress
+from functools import partial
 
 from msgspec.structs import replace
 
 from syncd.config.address import parse_address
 from syncd.config.model import Config, GitSource
+from syncd.git.linked import is_on_its_ref
 from syncd.git.remote import Remote
 from syncd.projects.lockfile import (
     LOCK,
@@ -27,7 +29,8 @@ from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.plan import make_plan
 from syncd.reconcile.report import Report
 from syncd.reconcile.steps import Install
-from syncd.sources.fetch import fetch_sources, source_problem, with_remote
+from syncd.sources.catalog import catalog_of
+from syncd.sources.fetch import fetch_one, fetch_sources, linked_pins_for, source_problem, with_remote
 from syncd.store.history import Change
 from syncd.store.ledger import note_sources, read_ledger
 from syncd.store.receipt import DamagedReceiptError, Receipt, read_receipt
@@ -59,7 +62,10 @@ def move_lock(
             if tip.problem:
                 report.problems.append(tip.problem)
             if tip.commit:
-                lock[name] = locked_at(config.git_sources[name], tip.commit)
+                source = config.git_sources[name]
+                lock[name] = locked_at(source, tip.commit, _followed(project, source, tip.commit))
+        staying = [name for name in lock if config.sources[name] not in moving]
+        lock |= {name: _with_new_entries(project, config, name, lock[name], dry_run) for name in staying}
     has_moved = sides != [lock]
     if has_moved:
         report.changes.append(Change("lock", "", path=project.lock_path, project=project.root))
@@ -75,6 +81,19 @@ def move_lock(
     return pinned(config, lock), report, receipts
 
 
+def _followed(project: Project, source: GitSource, commit: str) -> dict[str, str]:
+    paths = project.paths
+    return catalog_of(source, paths.cache, paths.store, commit).followed if source.selection.plugins else {}
+
+
+def _with_new_entries(project: Project, config: Config, name: str, entry: Locked, dry_run: bool) -> Locked:
+    """A source that stays at its commit may have gained a plugin whose entry follows a branch."""
+    source = replace(config.git_sources[name], pin=entry.commit, linked_pins=entry.linked)
+    with suppress(SyncdError):  # The fetch that follows reports it.
+        return replace(entry, linked=linked_pins_for(project.paths, source, config.timeout, dry_run=dry_run))
+    return entry
+
+
 def check_lock(project: Project, *, online: bool) -> None:
     """Raise unless the lock fits the manifest, the followed refs and what the project commits."""
     config, written = project.load(), read_lock(project.lock_path)
@@ -84,6 +103,8 @@ def check_lock(project: Project, *, online: bool) -> None:
         raise UsageError("lock-outdated", message, f"Run `syncd sync` without --locked, and commit {LOCK}.")
     for name, source in config.git_sources.items() if online else ():
         _require_on_ref(project, source, lock[name].commit, config.timeout)
+        if source.selection.plugins:
+            _require_entries_on_refs(project, pinned(config, lock).git_sources[name], config.timeout)
     if not config.commit:
         return
     if online:
@@ -126,6 +147,22 @@ def _require_on_ref(project: Project, source: GitSource, commit: str, timeout: f
     ref = f"`{source.revision}`" if source.revision else "its default branch"
     message = f"{project.lock_path} has {source.name} at {commit[:10]}, which is not on {ref}."
     raise UsageError("off-ref", message, f"Run `syncd sync --update {source.name}`, and commit the result.")
+
+
+def _require_entries_on_refs(project: Project, source: GitSource, timeout: float) -> None:
+    """The same for a marketplace's entries that follow a branch or a tag of another repository."""
+    paths, remedy = project.paths, f"Run `syncd sync --update {source.name}`, and commit the result."
+    try:
+        commit = fetch_one(paths, source, timeout)
+    except SyncdError as error:
+        if error.problem.code == "unpinned":
+            raise UsageError("lock-outdated", error.problem.message, remedy) from None
+        raise
+    for link in catalog_of(source, paths.cache, paths.store, commit).linked.values():
+        is_on_ref = partial(is_on_its_ref, source=source, link=link)
+        if link.follows and not with_remote(paths.cache, source, timeout, is_on_ref):
+            message = f"{project.lock_path} has {link.commit[:10]}, which is not on {link.follows}."
+            raise UsageError("off-ref", message, remedy)
 
 
 def _dated_receipts(

@@ -132,15 +132,25 @@ def _kept_commits(candidates: list[Candidate]) -> frozenset[str]:
 
 
 def _at_commit(record: SourceRecord, catalog: Catalog) -> SourceRecord:
-    if catalog.commit == record.commit:
+    before, now = (record.commit, record.followed), (catalog.commit, catalog.followed)
+    if now == before:
         return record
     keys = [offer.key for offer in catalog.offers] + ([catalog.parts_key] if catalog.parts_key else [])
-    content, past = digest(keys), record.past
-    if catalog.commit in past:  # A rollback. The next one goes further back.
-        past = past[: past.index(catalog.commit)]
-    elif record.commit and content != record.content:
-        past = (*past, record.commit)[-_PAST_KEPT:]
-    return replace(record, commit=catalog.commit, content=content, past=past)
+    content, past = digest(keys), record.past_versions
+    # A plugin that the config adds or drops makes no new version of the source.
+    is_update = catalog.commit != record.commit or catalog.followed.keys() == record.followed.keys()
+    if now in past:  # A rollback. The next one goes further back.
+        past = past[: past.index(now)]
+    elif record.commit and content != record.content and is_update:
+        past = [*past, before][-_PAST_KEPT:]
+    return replace(
+        record,
+        commit=catalog.commit,
+        followed=catalog.followed,
+        content=content,
+        past=tuple(commit for commit, _ in past),
+        past_followed={index: followed for index, (_, followed) in enumerate(past) if followed},
+    )
 
 
 def _holds(site: Site, record: SourceRecord, candidates: list[Candidate]) -> dict[str, Hold]:

@@ -152,7 +152,8 @@ def _path(mirror: Mirror, source: GitSource, commit: str, kind: Kind) -> str:
 def _key(source: GitSource, kind: Kind) -> str:
     # With the signers in the key, a cached catalog is one whose signature was verified.
     signers = source.signers and read_signers(source.signers).hex()
-    return cache.digest(kind.name, source.revision, replace(source.selection, needed=()), signers)
+    pins = sorted(source.linked_pins.items()) if source.pin and source.selection.plugins else None
+    return cache.digest(kind.name, source.revision, replace(source.selection, needed=()), signers, pins)
 
 
 def _of_folder(source: FolderSource, cache_folder: str, store: str, kind: Kind) -> Catalog:

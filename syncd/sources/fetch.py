@@ -92,6 +92,25 @@ def fetch_one(
     return fetched.commit
 
 
+def linked_pins_for(
+    paths: Paths, source: GitSource, timeout: float, *, dry_run: bool = False
+) -> dict[str, str]:
+    """A pinned source's `linked_pins`, with the newest commit for each entry that has none yet. Or raise."""
+    if not source.selection.plugins or catalog.outline(
+        Mirror(paths.cache, source.repository), source, source.pin
+    ):
+        return source.linked_pins
+    try:
+        fetch_one(paths, source, timeout, dry_run=dry_run)
+    except SyncdError as error:
+        if error.problem.code != "unpinned":
+            raise
+        following = replace(source, ref=source.pin, pin="")
+        commit = fetch_one(paths, following, timeout, dry_run=dry_run)
+        return catalog.catalog_of(following, paths.cache, paths.store, commit).followed | source.linked_pins
+    return source.linked_pins
+
+
 def with_remote(
     cache_folder: str, source: GitSource, timeout: float, work: Callable[[Remote], T], *, rebuild: bool = True
 ) -> T:
@@ -165,7 +184,8 @@ def _fetch_repository(
 
 def _update(remote: Remote, source: GitSource, commits: dict[str, str], dry_run: bool) -> str:
     mirror, revision = remote.mirror, source.revision
-    if FULL_COMMIT.fullmatch(revision) and not next(_uncatalogued(mirror, source, revision), None):
+    watching = remote if source.selection.plugins and not (source.pin or dry_run) else None
+    if FULL_COMMIT.fullmatch(revision) and not next(_uncatalogued(mirror, source, revision, watching), None):
         return revision
     started = time.time()
     is_first = revision not in commits

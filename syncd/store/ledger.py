@@ -44,6 +44,8 @@ class SourceRecord(Struct, frozen=True, omit_defaults=True):
     commit: str = ""
     content: str = ""  # Stands for the skills at that commit.
     past: tuple[str, ...] = ()  # Earlier commits with other skills, oldest first.
+    followed: dict[str, str] = {}  # The commit of each ref that a marketplace's entry follows,
+    past_followed: dict[int, dict[str, str]] = {}  # and the same for those of `past` that had any, by index.
     kept: frozenset[str] = frozenset()  # The commits of skills that stay as they are, as in a conflict.
     needed: frozenset[str] = frozenset()  # The paths of the subagents that its live skills need.
     stranded: bool = False  # Its config was lost. It stays until it is subscribed or unsubscribed by name.
@@ -53,6 +55,10 @@ class SourceRecord(Struct, frozen=True, omit_defaults=True):
     skills: dict[str, Marker] = {}  # All that it had at `commit`, by path, so that a move can be told.
     moves: Moves = {}
     old_consent: Consent = {}  # From format 1, until a pass has moved it to where consent is kept.
+
+    @property
+    def past_versions(self) -> list[tuple[str, dict[str, str]]]:
+        return [(commit, self.past_followed.get(index, {})) for index, commit in enumerate(self.past)]
 
 
 class Ledger(Struct, frozen=True):

@@ -120,6 +120,21 @@ def test_a_tip_needs_a_listed_signature_on_itself_or_on_a_tag(home, signed, tmp_
     assert "Two." in home.read("a")
 
 
+def test_an_entry_that_follows_a_branch_needs_a_signature_of_its_own(home, signed, make_repo, tmp_path):
+    theirs = make_repo("theirs", skills("b", body="One.\n"))
+    entry = {"name": "p", "source": {"source": "url", "url": theirs.url}}
+    signed.commit({".claude-plugin/marketplace.json": json.dumps({"plugins": [entry]})})
+    signed.git("tag", "--message=Release", "--sign", "v1")
+    home.configure(signed.table(more=f'signers = "{tmp_path}/signers"\nplugins = ["p"]'))
+    assert codes(home.json("sync", status=1)) == ["unsigned"] and not home.installed()
+    theirs.git("-c", "gpg.format=ssh", "tag", "--message=Release", f"--local-user={tmp_path}/listed", "v1")
+    home.run("sync")
+    theirs.commit(skills("b", body="Two.\n"))
+    assert codes(home.json("sync", status=1)) == ["unsigned"]
+    home.run("pin", "team")
+    assert "One." in home.read("b")
+
+
 def test_what_was_fetched_without_signers_is_checked_too(home, signed, tmp_path):
     home.run("subscribe", signed.url)
     signed.commit(skills("a", "b"))
