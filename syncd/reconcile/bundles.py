@@ -28,9 +28,9 @@ class Links:
         self._bundler = site.kind.bundling.bundler()
         self._skills_site = site.skills
         self._skills: dict[str, dict[str, Candidate]] = {}
-        self._bundles = [bundle for bundle in bundles.candidates if bundle.is_live and bundle.source]
+        self._bundles = {each.name: each for each in bundles.candidates if each.is_live and each.source}
         self._versions = bundles.versions
-        homes = {bundle.name: (bundle.identity[0], home_of(bundle.identity[1])) for bundle in self._bundles}
+        homes = {name: (each.identity[0], home_of(each.identity[1])) for name, each in self._bundles.items()}
         owners = {skill.folder.path: skill.identity for skill in skills if skill.folder}
         for skill in filter(_is_linkable, skills):
             # A rival keeps its place if the skills' own pass failed.
@@ -45,21 +45,17 @@ class Links:
 
     def layouts(self, names: set[str], agent: Agent) -> dict[str, Layout]:
         """How an agent gets these bundles."""
-        return {
-            bundle.name: self._layout(bundle, self._versions[bundle.name], agent)
-            for bundle in self._bundles
-            if bundle.name in names and bundle.name in self._versions
-        }
+        return {name: self._layout(name, agent) for name in self._versions if name in names}
 
-    def _layout(self, bundle: Candidate, version: Version, agent: Agent) -> Layout:
-        stored = replace(version, disk_path=bundle.folder.path) if bundle.folder else version
-        skills = self._skills.get(bundle.name, {})
+    def _layout(self, name: str, agent: Agent) -> Layout:
+        folder, version, skills = self._bundles[name].folder, self._versions[name], self._skills.get(name, {})
+        stored = replace(version, disk_path=folder.path) if folder else version
 
         def read(path: str) -> bytes | None:
             return stored.read([path]).get(path) if path in stored.files else None
 
         names = {inside: skill.name for inside, skill in skills.items() if agent.id not in skill.denied}
-        return self._bundler.lay_out(agent, f"{agent.real_path}/{bundle.name}", read, names)
+        return self._bundler.lay_out(agent, f"{agent.real_path}/{name}", read, names)
 
     def copy(self, version: Version, layout: Layout, agent: Agent) -> Version:
         """An agent's copy of a bundle, from the `version` that a plain copy would be."""
@@ -112,9 +108,8 @@ def offered_through_bundles(
         if foreseen is not None:
             return set(foreseen)
         for copy in agent_folder.others.values():
-            for path, name in (
-                copy.receipt.links.items() if copy.receipt and kind.marker in copy.files else ()
-            ):
+            links = copy.receipt.links if copy.receipt and kind.marker in copy.files else {}
+            for path, name in links.items():
                 if name in live and os.path.dirname(path) == bundling.links_in:
                     way = _way(f"{copy.path}/{path}", live_path(site, live[name]))
                     if copy.files.get(path) == File(LINK, blob_id(way)):

@@ -20,6 +20,7 @@ from syncd.sources.fetch import source_problem
 from syncd.util.problems import Code, Level, Problem, did_you_mean
 from syncd.util.text import count, some
 
+_ABOUT_EDITS = "Updates are merged into them. `syncd diff SKILL` shows them."
 _LIST_HUMAN_ONLY = ("gemini-cli", "opencode")  # They have no way to keep a skill from the model.
 
 
@@ -104,17 +105,15 @@ def _without_config(site: Site, store: StorePlan) -> Iterator[Problem]:
 def one_time_notes(site: Site, found: Found, store: StorePlan) -> Iterator[Problem]:
     """What is worth saying once, with the change that it belongs to."""
     changed = {step.change.skill for step in store.steps if isinstance(step, Install | Replace)}
+    arrived = {step.change.skill for step in store.steps if isinstance(step, Install)}
     if store.steps:
         lacks = Lacks(store.candidates)
         yield from lacks.problems({step.change.skill for step in store.steps})
-        yield from lacks.uninstalled_calls(
-            {step.change.skill for step in store.steps if isinstance(step, Install)}
-        )
+        yield from lacks.uninstalled_calls(arrived)
     yield from _needed_and_leaving(store)
     for problem in _of_catalogs(site, found):
         if problem.level == "note" and problem.source not in found.ledger.sources:
             yield problem
-    arrived = {step.change.skill for step in store.steps if isinstance(step, Install)}
     listing = [agent.row.name for agent in site.agents if agent.id in _LIST_HUMAN_ONLY]
     if listing and any(
         each.offer and each.offer.is_command and each.name in arrived for each in store.candidates
@@ -205,8 +204,7 @@ def _of_state(candidate: Candidate) -> Iterator[Problem]:
         )
         yield _about(candidate, "invalid", message, remedy)
     elif state == "edited":
-        remedy = "Updates are merged into them. `syncd diff SKILL` shows them."
-        yield _about(candidate, "edited", f"{name} has your edits.", remedy, "note")
+        yield _about(candidate, "edited", f"{name} has your edits.", _ABOUT_EDITS, "note")
     elif folder and folder.receipt_fault:
         message = f"The receipt in {folder.path} {folder.receipt_fault}, so the folder counts as your own."
         yield _about(
@@ -247,21 +245,19 @@ def _identical(loser: Candidate, winner: Candidate) -> bool:
 def _of_agent_folder(plan: AgentFolderPlan) -> Iterator[Problem]:
     agent = plan.agent.row.name
     for name in plan.files.edited.keys() - plan.files.conflicts.keys():
-        remedy = "Updates are merged into them. `syncd diff SKILL` shows them."
-        yield Problem("edited", f"{agent}'s file for {name} has your edits.", remedy, "note", name)
+        yield Problem("edited", f"{agent}'s file for {name} has your edits.", _ABOUT_EDITS, "note", name)
     for name in plan.files.conflicts:
         message = f"Your edit to {agent}'s file for {name} does not merge. Your version stays live."
         yield _conflict(name, message)
     for name in plan.blocked:
-        if taken := plan.agent_folder.taken:
-            own = taken.get(name, f"{name} in {plan.agent_folder.path}")
-            message = f"{agent} keeps its own {own}, and so does not get the synced one."
-            yield Problem("agent-has-own", message, "Remove or rename one of them.", skill=name)
-            continue
-        message = (
-            f"{agent} keeps its own {plan.agent_folder.path}/{name}, and so does not get the synced one."
-        )
+        own = f"{plan.agent_folder.path}/{name}"
         remedy = f"`syncd adopt {shlex.quote(name)}` shows how to choose. Or rename one of them."
+        if taken := plan.agent_folder.taken:
+            own, remedy = (
+                taken.get(name, f"{name} in {plan.agent_folder.path}"),
+                "Remove or rename one of them.",
+            )
+        message = f"{agent} keeps its own {own}, and so does not get the synced one."
         yield Problem("agent-has-own", message, remedy, skill=name)
     for name, outcome in plan.copies.items():
         if outcome.conflicts:
