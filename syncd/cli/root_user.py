@@ -46,12 +46,13 @@ def explain_roots_files(paths: Paths, problems: list[Problem]) -> list[Problem]:
 
 def _anothers_place(paths: Paths) -> str | None:
     """Find a folder that is not root's. In a container, root may be the person, in a home with no account."""
-    from syncd.projects.project import current_project
+    if sudoer := os.environ.get("SUDO_UID"):
+        from syncd.projects.project import current_project
 
-    sudoer, project = os.environ.get("SUDO_UID"), current_project(paths)
-    for path in [paths.home, *([project.root] if project else [])]:
-        if _owner(path) != _ROOT and str(_owner(path)) == sudoer:
-            return path
+        project = current_project(paths)
+        for path in [paths.home, *([project.root] if project else [])]:
+            if _owner(path) != _ROOT and str(_owner(path)) == sudoer:
+                return path
     if os.path.exists(paths.work):  # Whoever has been using syncd here.
         return paths.work if _owner(paths.work) != _ROOT else None
     account = _account(_owner(paths.home))

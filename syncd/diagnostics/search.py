@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from typing import Literal
 
 from msgspec import Struct
@@ -33,7 +33,7 @@ class _Listing(Struct, frozen=True):
 
 class FolderSearch:
     def __init__(self) -> None:
-        self._list = cache(_read_listing)
+        self._list = cache(partial(_read_listing, cache(_real_path)))
         self._facts = cache(read_facts)
         self._searches: dict[tuple[str, str, bool], list[SkillPath]] = {}
 
@@ -93,26 +93,29 @@ def _may_enter(parent: str, name: str, real: str, depth: int) -> bool:
     return depth == 1 or (depth < _DEEPEST and real == f"{parent}/{name}")
 
 
-def _target(link: str, real_folder: Callable[[str], str]) -> str:
+def _real_path(folder: str, path: str) -> str:
+    return os.path.realpath(os.path.join(folder, path))
+
+
+def _target(link: str, folder: str, resolve: Callable[[str, str], str]) -> str:
     """A link's real path. Most in a folder lead to the same other one, which is resolved once."""
-    parent, name = os.path.split(os.path.join(os.path.dirname(link), os.readlink(link)))
-    path = f"{real_folder(parent)}/{name}"
+    parent, slash, name = os.readlink(link).rpartition("/")
+    path = f"{resolve(folder, parent + slash)}/{name}"
     return os.path.realpath(path) if name in ("", ".", "..") or os.path.islink(path) else path
 
 
-def _read_listing(real: str) -> _Listing:
+def _read_listing(resolve: Callable[[str, str], str], real: str) -> _Listing:
     folders, markdown, broken = [], [], []
-    real_folder = cache(os.path.realpath)
     try:
         found = entries(real)
     except OSError:
         found = []
     for entry in found:
         is_link = entry.is_symlink()
-        if is_link and not os.path.exists(entry.path):
+        if os.path.isdir(entry.path) if is_link else entry.is_dir():
+            folders.append((entry.name, _target(entry.path, real, resolve) if is_link else entry.path))
+        elif is_link and not os.path.exists(entry.path):
             broken.append(entry.name)
-        elif entry.is_dir():
-            folders.append((entry.name, _target(entry.path, real_folder) if is_link else entry.path))
         elif entry.name.endswith(".md"):
             markdown.append(entry.name)
     return _Listing(SKILL_MD in markdown, folders, markdown, broken)

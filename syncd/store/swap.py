@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _CURRENT_FOLDER, _EXCHANGE = -100, 2  # AT_FDCWD; RENAME_EXCHANGE on Linux and RENAME_SWAP on macOS.
 _UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EXDEV)
-_FEW_FILES = 32
+_FEW_FILES = 16
 
 
 def exchange(live: str, other: str) -> bool:

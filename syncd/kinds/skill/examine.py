@@ -1,7 +1,7 @@
 """From skills found in a commit to offers: checked against the limits, adapted and searched for powers."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain, islice
+from itertools import islice
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -204,7 +204,7 @@ def _with_content(
         "claude-code": SKILL_MD in changed or adapt.is_human_only(document, None),
         "codex": adapt.is_human_only(replace(document, fields={}), installed.get(OPENAI_YAML)),
     }
-    lfs = [note("lfs", pointers, "these are Git LFS pointers, not the files", "commit them without LFS")]
+    lfs = "these are Git LFS pointers, not the files", "commit them without LFS"
     return replace(
         offer,
         files=offer.files | {path: File(_mode(offer, path), blob_id(data)) for path, data in changed.items()},
@@ -215,7 +215,7 @@ def _with_content(
         references={path: found for path, found in references.items() if found},
         needs=Needs(lacks=tuple(Lack(join(offer.path, path), Reason.LFS) for path in pointers)),
         mentions=mentions(kept[SKILL_MD], needed),
-        notes=tuple(chain(offer.notes, lfs if pointers else ())),
+        notes=(*offer.notes, note("lfs", pointers, *lfs)) if pointers else offer.notes,
     )
 
 
