@@ -139,10 +139,10 @@ async def test_a_heading_switches_only_what_it_shows_and_asks_first(home, team):
 
 @piloted
 async def test_an_actions_problem_is_shown_with_its_remedy(home, team):
-    home.run("disable", "dep*")
+    home.run("disable", "deploy")
     async with browsing() as ui:
-        await ui.press("space")
-        await ui.sees("deploy is switched off by `dep*`", "syncd enable 'dep*'")
+        await ui.press("right", "space")
+        await ui.sees("deploy is switched off for every agent", "syncd enable 'deploy'")
 
 
 @piloted

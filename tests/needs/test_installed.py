@@ -119,7 +119,7 @@ def test_a_plugins_server_is_named_with_the_option_that_adds_it(home, make_repo)
     repo = make_repo("r", AS_A_PLUGIN | files | skills("b", body="Call mcp__other__query."))
     problems = home.json("subscribe", repo.url)["problems"]
     [note] = [problem for problem in problems if problem["code"] == "refers-to"]
-    assert (note["skill"], f"{repo.url} --with mcp" in note["remedy"]) == ("a", True)
+    assert (note["skill"], f"subscribe {repo.path.name} --with mcp" in note["remedy"]) == ("a", True)
 
 
 @pytest.mark.parametrize(("word", "lacking"), [("one", []), ("two", ["skills/_shared"])])
