@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 from msgspec.structs import replace
 
-from syncd.actions.adopt.installer import decode_listings, relist
+from syncd.actions.adopt.installer import decode_listings, set_listed
 from syncd.actions.adopt.settled import decline
 from syncd.actions.configure import ConfigEditor
 from syncd.config.edit import remove_source
@@ -124,7 +124,7 @@ def _return_to_installer(undo: Undo, site: Site, report: Report) -> Site:
             include.remove(undo.include)
 
     if undo.locks:
-        report.problems += relist(decode_listings(undo.locks))
+        report.problems += set_listed(decode_listings(undo.locks), listed=True)
     return home_site(site.paths, ConfigEditor(site.paths).write(edit)) if undo.table else site
 
 

@@ -5,7 +5,6 @@ import os
 import threading
 from collections.abc import Callable
 
-from watchdog import events
 from watchdog.observers.inotify_c import (
     CallbackId,
     InotifyConstants,
@@ -15,7 +14,7 @@ from watchdog.observers.inotify_c import (
     WatchDescriptor,
 )
 
-from syncd.daemon.watch_list import LITTER
+from syncd.daemon.watch_list import LITTER, FileEvent
 from syncd.util.files import entries
 
 # The kernel is asked for these only, so reading a file wakes no one, and writing one seldom does.
@@ -27,13 +26,13 @@ _WRITES = InotifyConstants.IN_MODIFY | InotifyConstants.IN_ATTRIB
 class InotifyWatch:
     """Reports on a folder and, if `recursive`, on those below it that are not litter.
 
-    A move is told as a deletion and a creation. `handle` is called on another thread.
+    `handle` is called on another thread.
     """
 
     def __init__(
-        self, path: str, handle: Callable[[events.FileSystemEvent], None], *, recursive: bool, writes: bool
+        self, path: str, handle: Callable[[FileEvent], None], *, recursive: bool, writes: bool
     ) -> None:
-        self._path, self._handle, self._recursive = path, handle, recursive
+        self._handle, self._recursive = handle, recursive
         self._mask = Mask(_ENTRIES | _ITSELF | (_WRITES if writes else 0))
         self._inotify = InotifyFD.get_instance()
         self._lock = threading.Lock()
@@ -50,27 +49,18 @@ class InotifyWatch:
             self._remove(self._top)
 
     def on_event(self, folder: "_Folder", event: InotifyEvent) -> None:
-        name = os.fsdecode(event.name)
-        path = os.path.join(folder.path, name)
-        if not name:  # The folder above tells of it too, if there is one.
-            if event.is_delete_self and folder is self._top:
-                self._handle(events.DirDeletedEvent(self._path))
-        elif not event.mask & _ENTRIES:
-            if not event.is_directory:
-                self._handle(events.FileModifiedEvent(path))
-        elif event.is_directory:
-            if self._recursive and name not in LITTER:
+        name, is_write = os.fsdecode(event.name), not event.mask & _ENTRIES
+        if not name:
+            if event.is_delete_self:
+                self.on_events_lost(folder)
+        elif not (is_write and event.is_directory):
+            if event.is_directory and self._recursive and name not in LITTER:
                 self._renew(folder, name)
-            is_new = event.is_create or event.is_moved_to
-            self._handle(events.DirCreatedEvent(path) if is_new else events.DirDeletedEvent(path))
-        elif event.is_create or event.is_moved_to:
-            self._handle(events.FileCreatedEvent(path))
-        else:
-            self._handle(events.FileDeletedEvent(path))
+            self._handle(FileEvent(os.path.join(folder.path, name), event.is_directory, is_write))
 
     def on_events_lost(self, folder: "_Folder") -> None:
-        if folder is self._top:
-            self._handle(events.EventsLostEvent(self._path))
+        if folder is self._top:  # For any other, the folder above tells.
+            self._handle(FileEvent(self._top.path))
 
     def _renew(self, parent: "_Folder", name: str) -> None:
         """Watch what has this name now. An event does not say: an exchange ends with a move away."""

@@ -11,6 +11,7 @@ from contextlib import suppress
 import syncd
 from syncd.daemon.reporting import log
 from syncd.service.launch import syncd_command
+from syncd.util.files import walk
 from syncd.util.problems import Problem
 
 _BETWEEN_RESTARTS = 600
@@ -43,13 +44,10 @@ class Installation:
 
 def _fingerprint() -> int:
     files = []
-    for parent, folders, names in os.walk(os.path.dirname(syncd.__file__)):
-        folders[:] = [folder for folder in folders if folder != "__pycache__"]
-        for name in names:
-            if name.endswith((".py", ".csv")):
-                with suppress(OSError):
-                    status = os.stat(f"{parent}/{name}")
-                    files.append((parent, name, status.st_ino, status.st_size, status.st_mtime_ns))
+    for path, entry in walk(os.path.dirname(syncd.__file__), lambda path: not path.endswith("__pycache__")):
+        if path.endswith((".py", ".csv")):
+            with suppress(OSError):
+                files.append((path, entry.stat().st_ino, entry.stat().st_size, entry.stat().st_mtime_ns))
     return hash(frozenset(files))
 
 

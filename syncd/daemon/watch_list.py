@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from syncd.content.litter import BY_PRODUCTS
 from syncd.util.files import is_within
@@ -13,6 +13,14 @@ Depth = Literal["skills", "layout"]
 # Never watched. `site-packages` covers a Python environment of any name.
 LITTER = BY_PRODUCTS | {".git", ".hg", ".svn", ".jj", ".tox", ".nox", "site-packages", "bower_components"}
 _MOST_LINKS = 40
+
+
+class FileEvent(NamedTuple):
+    """A change at a path. At a watched folder itself, it means that the watch may have missed others."""
+
+    path: str
+    is_directory: bool = True
+    is_write: bool = False  # Else the entry came or went.
 
 
 @dataclass

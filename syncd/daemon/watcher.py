@@ -13,7 +13,7 @@ from typing import NamedTuple
 from watchdog import events
 from watchdog.observers import Observer
 
-from syncd.daemon.watch_list import LITTER, Watch
+from syncd.daemon.watch_list import LITTER, FileEvent, Watch
 from syncd.git.tree import may_be_a_part
 from syncd.util.files import is_within, read_bytes
 from syncd.util.problems import Problem
@@ -44,12 +44,13 @@ class _Shape(NamedTuple):
 
 
 class _Handler(events.FileSystemEventHandler):
-    def __init__(self, folder: str, handle: Callable[[str, events.FileSystemEvent], None]) -> None:
-        self._folder = folder
+    def __init__(self, handle: Callable[[FileEvent], None]) -> None:
         self._handle = handle
 
     def dispatch(self, event: events.FileSystemEvent) -> None:
-        self._handle(self._folder, event)
+        is_write = isinstance(event, events.FileModifiedEvent | events.FileAttribEvent)
+        for path in filter(None, (event.src_path, event.dest_path)):
+            self._handle(FileEvent(os.fsdecode(path), event.is_directory, is_write))
 
 
 class Watcher:
@@ -107,18 +108,17 @@ class Watcher:
         self._observer.stop()
         self._poller.stop()
 
-    def _on_event(self, folder: str, event: events.FileSystemEvent) -> None:
+    def _on_event(self, folder: str, event: FileEvent) -> None:
         wanted = self._watch_list.get(folder, Watch())
-        for path in map(os.fsdecode, filter(None, (event.src_path, event.dest_path))):
-            # By counting, as macOS may spell the folder in another letter case or Unicode form.
-            names = path.rstrip("/").split("/")[folder.rstrip("/").count("/") + 1 :]
-            if not names:  # It was deleted, or events were lost.
-                self._doubtful.add(folder)
-            elif not _matters(wanted, names, event) or self._is_own_writing(path):
-                continue
-            if not names or names[0] in wanted.names or wanted.depth or event.is_directory:
-                self.may_be_outdated = True  # It is more than a link in an agent's folder.
-            self._changed(os.path.join(folder, *names[:1]), _is_urgent(wanted, names, event))
+        # By counting, as macOS may spell the folder in another letter case or Unicode form.
+        names = event.path.rstrip("/").split("/")[folder.rstrip("/").count("/") + 1 :]
+        if not names:
+            self._doubtful.add(folder)
+        elif not _matters(wanted, names, event) or self._is_own_writing(event.path):
+            return
+        if not names or names[0] in wanted.names or wanted.depth or event.is_directory:
+            self.may_be_outdated = True  # It is more than a link in an agent's folder.
+        self._changed(os.path.join(folder, *names[:1]), _is_urgent(wanted, names, event))
 
     def _on_polled_change(self, entry: str) -> None:
         if not self._is_own_writing(entry):
@@ -142,13 +142,15 @@ class Watcher:
 
     def _watch(self, folder: str, shape: _Shape) -> Callable[[], None]:
         """Start a watch, and give what stops it."""
-        handler = _Handler(folder, self._on_event)
+        handle = partial(self._on_event, folder)
         if _HAS_INOTIFY:
             from syncd.daemon.inotify import InotifyWatch
 
-            return InotifyWatch(folder, handler.dispatch, recursive=shape.recursive, writes=shape.writes).stop
+            return InotifyWatch(folder, handle, recursive=shape.recursive, writes=shape.writes).stop
         kinds = _ALL_EVENTS if shape.writes else _ENTRY_EVENTS
-        watch = self._observer.schedule(handler, folder, recursive=shape.recursive, event_filter=kinds)
+        watch = self._observer.schedule(
+            _Handler(handle), folder, recursive=shape.recursive, event_filter=kinds
+        )
         return partial(self._observer.unschedule, watch)
 
 
@@ -172,21 +174,20 @@ def _shapes(watch_list: Mapping[str, Watch]) -> dict[str, _Shape]:
     return shapes
 
 
-def _matters(wanted: Watch, names: list[str], event: events.FileSystemEvent) -> bool:
-    is_write = isinstance(event, events.FileModifiedEvent | events.FileAttribEvent)
-    if len(names) == 1 and names[0] in (wanted.files if is_write else wanted.names):
+def _matters(wanted: Watch, names: list[str], event: FileEvent) -> bool:
+    if len(names) == 1 and names[0] in (wanted.files if event.is_write else wanted.names):
         return True
     if not LITTER.isdisjoint(names):
         return False
     if len(names) == 1:
-        return wanted.every_entry and (not is_write or names[0] == "SKILL.md")
+        return wanted.every_entry and (not event.is_write or names[0] == "SKILL.md")
     if wanted.depth == "layout":
         is_part = may_be_a_part("/".join(names))
         return event.is_directory or names[-1] == "SKILL.md" or ".claude-plugin" in names or is_part
     return wanted.depth == "skills"
 
 
-def _is_urgent(wanted: Watch, names: list[str], event: events.FileSystemEvent) -> bool:
+def _is_urgent(wanted: Watch, names: list[str], event: FileEvent) -> bool:
     if not names or names[-1] == "SKILL.md":
         return True
     if len(names) > 1:

@@ -14,12 +14,12 @@ from syncd.config.paths import Paths
 from syncd.service import ssh_agent
 from syncd.service.launch import Launch, installation_problems, plan_launch
 from syncd.service.launchd import Launchd
-from syncd.service.manager import Manager
 from syncd.service.presence import DaemonState, already_running, running_daemon
 from syncd.service.systemd import Systemd
 from syncd.util.files import replace_file
 from syncd.util.problems import Problem, SyncdError
 
+Manager = Launchd | Systemd
 START_SECONDS = 15
 FETCH_SECONDS = 60
 

@@ -3,33 +3,9 @@
 import os
 import shlex
 import subprocess
-from typing import Protocol
 
-from syncd.service.launch import Launch
 from syncd.util.files import read_bytes
-from syncd.util.problems import Problem, SyncdError
-
-
-class Manager(Protocol):
-    name: str
-    path: str  # Of the unit or the property list.
-
-    def render(self, launch: Launch) -> str: ...
-
-    def why_unavailable(self) -> str:
-        """Say why this user's service manager does not answer. Empty if it does."""
-
-    def is_active(self) -> bool: ...
-
-    def start(self) -> None:
-        """Start the service afresh from its file, now and at each login."""
-
-    def remove(self) -> None:
-        """Stop the service, and delete its file."""
-
-    def advice(self) -> list[Problem]: ...
-
-    def logs_command(self, lines: int, *, follow: bool) -> list[str]: ...
+from syncd.util.problems import SyncdError
 
 
 def template(name: str) -> bytes:

@@ -1,4 +1,4 @@
-"""The systemd user unit."""
+"""The systemd user unit. `Launchd` has the same methods."""
 
 import os
 import re
@@ -27,18 +27,21 @@ class Systemd:
         return f"# Written by `syncd service install`. Add to it with: systemctl --user edit syncd\n\n{body}"
 
     def why_unavailable(self) -> str:
+        """Say why this user's service manager does not answer. Empty if it does."""
         return why_failed(try_tool(*_SYSTEMCTL, "show", "--property=Version"))
 
     def is_active(self) -> bool:
         return try_tool(*_SYSTEMCTL, "is-active", "--quiet", UNIT).returncode == 0
 
     def start(self) -> None:
+        """Start the service afresh from its file, now and at each login."""
         # By path, since systemd does not look where an XDG_CONFIG_HOME set in a shell's profile points.
         run_tool(*_SYSTEMCTL, "enable", "--force", self.path)
         run_tool(*_SYSTEMCTL, "daemon-reload")
         run_tool(*_SYSTEMCTL, "restart", UNIT)
 
     def remove(self) -> None:
+        """Stop the service, and delete its file."""
         if self.why_unavailable():
             wanted = f"{os.path.dirname(self.path)}/default.target.wants/{UNIT}"
             if os.path.islink(wanted):

@@ -76,16 +76,6 @@ def read_locks(places: Paths) -> tuple[dict[str, LockEntry], list[Problem]]:
     return found, problems
 
 
-def unlist(listings: Iterable[LockListing]) -> list[Problem]:
-    """Take skills out of their lock files. `skills update` replaces every listed folder, edits and all."""
-    return _rewrite(listings, listed=False)
-
-
-def relist(listings: Iterable[LockListing]) -> list[Problem]:
-    """Undo `unlist`. A skill that has been installed again since keeps its newer entry."""
-    return _rewrite(listings, listed=True)
-
-
 def encode_listings(listings: list[LockListing]) -> str:
     return json.dumps(msgspec.to_builtins(listings))
 
@@ -94,7 +84,11 @@ def decode_listings(text: str) -> list[LockListing]:
     return msgspec.convert(json.loads(text), list[LockListing])
 
 
-def _rewrite(listings: Iterable[LockListing], *, listed: bool) -> list[Problem]:
+def set_listed(listings: Iterable[LockListing], *, listed: bool) -> list[Problem]:
+    """Take skills out of their lock files, as `skills update` replaces every listed folder, or put them back.
+
+    A skill that has been installed again since keeps its newer entry.
+    """
     by_lock: dict[str, list[LockListing]] = {}
     for listing in listings:
         by_lock.setdefault(listing.lock, []).append(listing)

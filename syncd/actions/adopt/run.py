@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from syncd.actions.adopt.bases import Base, check_claims
 from syncd.actions.adopt.choices import STORE, Tracked, add_problems, choose, find_unmanaged
 from syncd.actions.adopt.claims import Claim, find_claims, subscribing
-from syncd.actions.adopt.installer import LockEntry, encode_listings, read_locks, unlist
+from syncd.actions.adopt.installer import LockEntry, encode_listings, read_locks, set_listed
 from syncd.actions.configure import ConfigEditor
 from syncd.agents.table import CLAUDE
 from syncd.config.load import find_agent_id
@@ -143,13 +143,10 @@ def _subscribe(bases: list[Base], site: Site, report: Report) -> Site:
 def _unlist(request: AdoptRequest, locks: dict[str, LockEntry], site: Site, report: Report) -> Site:
     """Unlist each skill that has a receipt, also where an earlier run gave it that."""
     keys = {key_for(word) for word in request.skills}
-    report.problems += unlist(
-        listing
-        for name, entry in locks.items()
-        if not keys or key_for(name) in keys
-        if os.path.exists(f"{site.store.live}/{name}/{RECEIPT}")
-        for listing in entry.listings
-    )
+    adopted = (name for name in locks if os.path.exists(f"{site.store.live}/{name}/{RECEIPT}"))
+    names = [name for name in adopted if not keys or key_for(name) in keys]
+    listings = [listing for name in names for listing in locks[name].listings]
+    report.problems += set_listed(listings, listed=False)
     return site
 
 

@@ -2,11 +2,12 @@
 
 import shlex
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from syncd.actions.publish.commit import require_identity
+from syncd.actions.publish.commit import with_identity
 from syncd.actions.publish.direct import BehindError, push_draft
 from syncd.actions.publish.draft import Draft, Subject, edited_folder, left_out_notes
 from syncd.actions.settle import copies_of
@@ -18,7 +19,6 @@ from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.plan import Plan, make_plan
 from syncd.reconcile.report import Report
 from syncd.reconcile.site import Site, home_site
-from syncd.sources.fetch import with_remote
 from syncd.store.history import Change
 from syncd.sync import SyncOptions, sync_home
 from syncd.util import activity, cache
@@ -91,7 +91,7 @@ def push_edits(site: Site, is_due: Callable[[EditedSkill], bool], *, dry_run: bo
             continue
         new_files = _outcome(site, name).new_files
         try:
-            draft, commit = _push(plan, edit, dry_run=dry_run)
+            draft = _push(plan, edit, dry_run=dry_run)
         except BehindError:
             report.unfetched.add(source.name)
             if dry_run:  # The sync itself would have merged by now.
@@ -104,7 +104,7 @@ def push_edits(site: Site, is_due: Callable[[EditedSkill], bool], *, dry_run: bo
         else:
             problems = _withheld(edit, draft)
             new_files = sorted({*new_files, *draft.unsent})
-            report.changes += [Change("push", name, source.name, commit)] if draft.changes else []
+            report.changes += [Change("push", name, source.name, draft.commit)] if draft.changes else []
         problems = [_about(edit, problem) for problem in problems]
         report.problems += [*problems, *_new_files(edit.candidate, new_files)]
         if not dry_run:
@@ -131,20 +131,15 @@ def not_sent(plan: Plan) -> Iterator[Problem]:
         yield Problem("only-here", f"On this machine only: {some(own, 20)}.", remedy, "note")
 
 
-def _push(plan: Plan, edit: EditedSkill, *, dry_run: bool) -> tuple[Draft, str]:
-    site, source, stored = plan.site, edit.source, edit.candidate.folder
+def _push(plan: Plan, edit: EditedSkill, *, dry_run: bool) -> Draft:
+    source, stored = edit.source, edit.candidate.folder
     assert stored
     folder = edited_folder(plan, edit.candidate, stored)
-    subject = Subject(site, source, folder, True, stored.receipt, adds_and_removes=False)
-    require_identity(source.address.url)
-    activity.note(f"Pushing to {source.name}")
-    _, draft, commit = with_remote(
-        site.paths.cache,
-        source,
-        site.config.timeout,
-        lambda remote: push_draft(remote, subject, dry_run=dry_run),
+    subject = Subject(
+        plan.site, source, folder, True, stored.receipt, adds_and_removes=False, dry_run=dry_run
     )
-    return draft, commit
+    activity.note(f"Pushing to {source.name}")
+    return with_identity(subject, partial(push_draft, subject))
 
 
 def _obstacle(edit: EditedSkill) -> Problem | None:

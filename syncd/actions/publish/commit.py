@@ -1,17 +1,21 @@
 """Making a commit in a mirror, which has no work tree and may lack files, and where to propose it."""
 
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 from urllib.parse import quote
 
-from syncd.actions.publish.content import Changes
-from syncd.actions.publish.draft import Subject
+from syncd.actions.publish.draft import Draft, Subject
 from syncd.config.address import Address
 from syncd.git import runner
 from syncd.git.branch import NO_COMMITS
 from syncd.git.errors import GitError
 from syncd.git.remote import Remote
+from syncd.sources.fetch import with_remote
 from syncd.util.problems import SyncdError, UsageError
+
+T = TypeVar("T")
 
 
 def _settings(url: str) -> tuple[str, ...]:
@@ -20,25 +24,29 @@ def _settings(url: str) -> tuple[str, ...]:
     return ("user.useConfigOnly=true", f"remote.syncd.url={url}")
 
 
-def require_identity(url: str) -> None:
+def with_identity(subject: Subject, send: Callable[[Remote], T]) -> T:
+    """Work on the source's remote, provided that git knows whom to commit as."""
+    site, source = subject.site, subject.source
     try:
         for role in ("AUTHOR", "COMMITTER"):
-            runner.run(None, "var", f"GIT_{role}_IDENT", settings=_settings(url))
+            runner.run(None, "var", f"GIT_{role}_IDENT", settings=_settings(source.address.url))
     except GitError:
         remedy = "Run `git config --global user.name NAME` and `git config --global user.email ADDRESS`."
         raise UsageError("no-identity", "Git has no name and address to commit under.", remedy) from None
+    return with_remote(site.paths.cache, source, site.config.timeout, send)
 
 
-def make_commit(remote: Remote, subject: Subject, parent: str, changes: Changes, message: str) -> str:
-    """Commit the changes on top of `parent`, signed if the person's git config asks for that.
+def make_commit(remote: Remote, subject: Subject, parent: str, draft: Draft) -> str:
+    """Commit a draft on top of `parent`, signed if the person's git config asks for that.
 
     GitPython's `Commit.create_from_tree` would neither sign nor find an identity as git does.
     """
     from syncd.git.repo import open_repo
 
     settings = (*_settings(subject.source.address.url), "core.splitIndex=false", "core.sparseCheckout=false")
-    written = {path: content for path, content in changes.items() if content}
-    entries = [f"0 {'0' * len(parent)}\t{path}\0" for path in changes if path not in written]
+    message = subject.message.strip() or f"{'Update' if draft.offer else 'Add'} the {draft.name} skill"
+    written = {path: content for path, content in draft.changes.items() if content}
+    entries = [f"0 {'0' * len(parent)}\t{path}\0" for path in draft.changes if path not in written]
     try:
         with open_repo(remote.mirror.path, settings) as repo, TemporaryDirectory(prefix="syncd-") as folder:
             git, index = repo.git, {"GIT_INDEX_FILE": f"{folder}/index"}
@@ -54,7 +62,7 @@ def make_commit(remote: Remote, subject: Subject, parent: str, changes: Changes,
                 git.write_tree(missing_ok=True, env=index),
                 p=None if parent == NO_COMMITS else parent,
                 gpg_sign=git.config("commit.gpgSign", type="bool", default="false") == "true",
-                istream=f"{message.strip()}\n",
+                istream=f"{message}\n",
                 kill_after_timeout=subject.site.config.timeout,
             )
             return str(commit)

@@ -1,6 +1,5 @@
 """Committing to the followed branch of a person's own repository, never by force."""
 
-from collections.abc import Collection
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -28,21 +27,19 @@ class BehindError(Exception):
     """The branch has a version of the skill that a pass has yet to merge."""
 
 
-def push_draft(
-    remote: Remote, subject: Subject, add: Collection[str] = (), message: str = "", *, dry_run: bool = False
-) -> tuple[str, Draft, str]:
-    """Push on top of whatever arrives meanwhile. Gives the branch, the draft and any new commit."""
+def push_draft(subject: Subject, remote: Remote) -> Draft:
+    """Push on top of whatever arrives meanwhile."""
     source = subject.source
     tip = newest_or_empty(remote, source.ref)
     branch = followed_branch(remote, source.ref, tip)
     for _ in range(_TRIES):
-        draft = draft_of(remote, tip, subject, add)
+        draft = draft_of(remote, tip, subject)
         is_merged = _is_merged(subject, draft.offer)
         if not (is_merged or subject.adds_and_removes):
             raise BehindError
-        if dry_run or not draft.changes:
-            return branch, draft, ""
-        commit = make_commit(remote, subject, tip, draft.changes, message.strip() or draft.message)
+        if subject.dry_run or not draft.changes:
+            return replace(draft, branch=branch) if draft.changes else draft
+        commit = make_commit(remote, subject, tip, draft)
         _refuse_invalid(remote, subject, draft, commit)
         try:
             remote.push(commit, branch)
@@ -57,7 +54,7 @@ def push_draft(
                 continue
         with suppress(SyncdError, OSError):  # The next fetch brings the commit in any case.
             _follow(remote, subject, commit, draft.offer if is_merged else None)
-        return branch, draft, commit
+        return replace(draft, branch=branch, commit=commit, pushed=True)
     raise SyncdError("busy", f"Others kept pushing to {branch}.", "Try again.")
 
 

@@ -55,6 +55,9 @@ class Subject(Struct, frozen=True):
     is_edit: bool  # Of the source's own skill. Otherwise the skill is new to it.
     stored: Receipt | None = None  # For an edit: the store's, even if `folder` is an agent's copy.
     adds_and_removes: bool = True  # False: it changes only files that both sides have.
+    add: Collection[str] = ()  # Files to send that would be left out.
+    message: str = ""  # For the commit, in place of the usual one.
+    dry_run: bool = False
 
 
 def find_subject(paths: Paths, word: str, to: str) -> Subject:
@@ -119,21 +122,20 @@ class Draft(Struct, frozen=True):
     receipt: Receipt | None = None  # For a new skill, which gets it once it is merged.
     offer: Offer | None = None  # For an edit: what it changes.
     unsent: list[str] = []  # The files that only `adds_and_removes` would add or remove.
+    branch: str = ""  # Where it goes.
+    commit: str = ""  # Once the branch has it.
+    pushed: bool = False  # Just now.
+    url: str | None = None  # Where to open the pull request.
 
-    @property
-    def message(self) -> str:
-        return f"{'Update' if self.offer else 'Add'} the {self.name} skill"
 
-
-def draft_of(remote: Remote, tip: str, subject: Subject, add: Collection[str] = ()) -> Draft:
+def draft_of(remote: Remote, tip: str, subject: Subject) -> Draft:
     """What publishing would change in the commit `tip`."""
     mirror, source = remote.mirror, subject.source
     offered = catalog.cached(mirror, source, tip) or catalog.build(LinkedCommit(mirror, source, tip, remote))
     tree = Commit(mirror.path, tip, remote.blobs)
-    if subject.is_edit:
-        draft = _of_edit(remote, tree, offered, subject, add)
-    else:
-        draft = _of_new_skill(tree, offered, subject, add)
+    draft = (
+        _of_edit(remote, tree, offered, subject) if subject.is_edit else _of_new_skill(tree, offered, subject)
+    )
     content.refuse_linked(offered, draft.changes)
     return replace(draft, left_out=dict(sorted(draft.left_out.items())))
 
@@ -146,7 +148,7 @@ def left_out_notes(left_out: dict[str, WhyLeftOut]) -> list[Problem]:
     ]
 
 
-def _of_edit(remote: Remote, tree: Commit, offered: Catalog, subject: Subject, add: Collection[str]) -> Draft:
+def _of_edit(remote: Remote, tree: Commit, offered: Catalog, subject: Subject) -> Draft:
     folder, receipt, site = subject.folder, subject.folder.receipt, subject.site
     assert receipt
     offers = [offer for offer in offered.offers if offer.path == receipt.path] or [
@@ -170,12 +172,12 @@ def _of_edit(remote: Remote, tree: Commit, offered: Catalog, subject: Subject, a
         remedy = f"Run `syncd sync` and `syncd diff {folder.name}`, settle the conflict, then publish again."
         raise SyncdError("conflict", message, remedy)
     # The scan adds what a merge passes over: ignored files, and the hashes of large ones.
-    on_disk = Scanner().scan(folder.path, add).files
+    on_disk = Scanner().scan(folder.path, subject.add).files
     added = {path: on_disk[path] for path in on_disk.keys() - receipt.files.keys() - offer.files.keys()}
     mine = merged.version.files | added
     ignored = content.ignored(tree, offer.path, folder.path, mine.keys() - offer.files.keys())
     shared = sharing.select(
-        folder.path, mine, ignored=ignored, add=add, upstream=theirs, merged=merged.version.inline
+        folder.path, mine, ignored=ignored, add=subject.add, upstream=theirs, merged=merged.version.inline
     )
     if text := shared.files.get(SKILL_MD):
         frontmatter.parse(text.data)  # Raises for one that is empty, as in the middle of a save.
@@ -197,14 +199,14 @@ def _refuse_markers(name: str, shared: sharing.Shared, upstream: Version) -> Non
         raise SyncdError("conflict-markers", f"There are conflict markers in {some(new)}.", remedy)
 
 
-def _of_new_skill(tree: Commit, offered: Catalog, subject: Subject, add: Collection[str]) -> Draft:
+def _of_new_skill(tree: Commit, offered: Catalog, subject: Subject) -> Draft:
     folder, source = subject.folder, subject.source
-    files = Scanner().scan(folder.path, add).files
+    files = Scanner().scan(folder.path, subject.add).files
     document = frontmatter.parse(read_bytes(f"{folder.path}/{SKILL_MD}"))
     name = skill_name(document.text("name")) or skill_name(folder.name) or "unnamed"
     root = content.place_for(tree, source, offered, name)
     ignored = content.ignored(tree, root, folder.path, files)
-    shared = sharing.select(folder.path, files, ignored=ignored, add=add)
+    shared = sharing.select(folder.path, files, ignored=ignored, add=subject.add)
     if SKILL_MD in shared.left_out:
         remedy = f"Take the key out. If it is no secret, give `--add {SKILL_MD}`."
         raise UsageError("private", f"{folder.path}/{SKILL_MD} holds a key, so nothing was sent.", remedy)

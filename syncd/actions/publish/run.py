@@ -1,6 +1,7 @@
 """`syncd publish`: one commit on top of the followed branch, pushed to a new branch or to that one."""
 
 import os
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
@@ -8,19 +9,19 @@ from msgspec.structs import replace
 
 from syncd.actions.configure import ConfigEditor
 from syncd.actions.publish import sharing
-from syncd.actions.publish.commit import make_commit, pull_request_url, require_identity
+from syncd.actions.publish.commit import make_commit, pull_request_url, with_identity
 from syncd.actions.publish.direct import push_draft
 from syncd.actions.publish.draft import Draft, Subject, draft_of, find_subject, left_out_notes
 from syncd.actions.publish.sharing import WhyLeftOut
 from syncd.config.load import is_ref_name
-from syncd.config.model import GitSource, exact_pattern
+from syncd.config.model import exact_pattern
 from syncd.config.paths import Paths
 from syncd.content.limits import InvalidSkillError
 from syncd.git.errors import GitError
 from syncd.git.remote import Remote
 from syncd.reconcile.site import store_lock
 from syncd.reconcile.transfers import await_merge
-from syncd.sources.fetch import source_problem, with_remote
+from syncd.sources.fetch import source_problem
 from syncd.store.receipt import Receipt
 from syncd.sync import SyncOptions, sync_home
 from syncd.util import activity
@@ -54,17 +55,15 @@ class Publication(Struct, frozen=True):
 
 def publish(paths: Paths, request: PublishRequest) -> tuple[Publication, list[Problem]]:
     subject = find_subject(paths, request.skill, request.to)
-    source = subject.source
-    add = sharing.paths_within(subject.folder.path, request.add)
-    request = replace(request, add=tuple(add))
+    source, add = subject.source, sharing.paths_within(subject.folder.path, request.add)
+    subject = replace(subject, add=add, message=request.message, dry_run=request.dry_run)
     if subject.is_edit and not subject.folder.edits and not add:
         return Publication(subject.folder.name, source.name, source.repository), []
-    require_identity(source.address.url)
     activity.note(f"Publishing to {source.name}")
+    direct = source.push and not request.branch
+    send = partial(push_draft, subject) if direct else partial(_propose, subject, request.branch)
     try:
-        publication, draft = with_remote(
-            paths.cache, source, subject.site.config.timeout, lambda remote: _send(remote, subject, request)
-        )
+        draft = with_identity(subject, send)
     except InvalidSkillError as error:
         message = f"{subject.folder.name} is invalid: {error}."
         raise UsageError("invalid", message, "Correct it, then publish again.") from None
@@ -75,14 +74,15 @@ def publish(paths: Paths, request: PublishRequest) -> tuple[Publication, list[Pr
         raise SyncdError(problem.code, problem.message, problem.remedy) from None
     if draft.receipt and not request.dry_run:
         _follow_once_merged(subject, draft.receipt)
-    problems = left_out_notes(publication.left_out)
-    if publication.direct and publication.pushed:
+    problems = left_out_notes(draft.left_out)
+    if direct and draft.pushed:
         problems += [
             problem
             for problem in sync_home(paths, SyncOptions(fetch="missing")).problems
             if problem.skill == subject.folder.name
         ]
-    return publication, problems
+    sent = (sorted(draft.changes), draft.branch, draft.commit, draft.url, draft.pushed)
+    return Publication(draft.name, source.name, source.repository, *sent, direct, draft.left_out), problems
 
 
 def _check_branch(name: str, refs: dict[str, str]) -> None:
@@ -93,40 +93,26 @@ def _check_branch(name: str, refs: dict[str, str]) -> None:
         raise UsageError("bad-branch", f"`{name}` exists already, or is no branch name.", "Name a new one.")
 
 
-def _publication(source: GitSource, draft: Draft) -> Publication:
-    return Publication(
-        draft.name, source.name, source.repository, sorted(draft.changes), left_out=draft.left_out
-    )
-
-
-def _send(remote: Remote, subject: Subject, request: PublishRequest) -> tuple[Publication, Draft]:
+def _propose(subject: Subject, branch: str, remote: Remote) -> Draft:
+    """Push to a new branch, for a pull request."""
     source = subject.source
-    if source.push and not request.branch:
-        branch, draft, commit = push_draft(
-            remote, subject, request.add, request.message, dry_run=request.dry_run
-        )
-        publication = replace(
-            _publication(source, draft), branch=branch if draft.changes else "", direct=True
-        )
-        return replace(publication, commit=commit, pushed=bool(commit)), draft
     refs = remote.refs("--heads", "--tags")
     # A tag or a pinned commit takes no pull request, so then the change is for the default branch.
     base = source.ref.removeprefix("refs/heads/")
     base = base if f"refs/heads/{base}" in refs else ""
-    if request.branch:
-        _check_branch(request.branch, refs)
+    if branch:
+        _check_branch(branch, refs)
     tip = remote.newest(f"refs/heads/{base}" if base else "")
-    draft = draft_of(remote, tip, subject, request.add)
-    publication = _publication(source, draft)
+    draft = draft_of(remote, tip, subject)
     if not draft.changes:
-        return publication, draft
+        return draft
 
     # Named by its content, so that publishing twice makes one branch and never moves it.
-    branch = request.branch or f"syncd/{draft.name}-{digest(base, sorted(draft.changes.items()))[:7]}"
-    publication = replace(publication, branch=branch, url=pull_request_url(source.address, branch, base))
-    if request.dry_run or f"refs/heads/{branch}" in refs:
-        return replace(publication, commit=refs.get(f"refs/heads/{branch}", "")), draft
-    commit = make_commit(remote, subject, tip, draft.changes, request.message.strip() or draft.message)
+    branch = branch or f"syncd/{draft.name}-{digest(base, sorted(draft.changes.items()))[:7]}"
+    draft = replace(draft, branch=branch, url=pull_request_url(source.address, branch, base))
+    if subject.dry_run or f"refs/heads/{branch}" in refs:
+        return replace(draft, commit=refs.get(f"refs/heads/{branch}", ""))
+    commit = make_commit(remote, subject, tip, draft)
     try:
         remote.push(commit, branch)
     except GitError as error:
@@ -134,7 +120,7 @@ def _send(remote: Remote, subject: Subject, request: PublishRequest) -> tuple[Pu
             "Check that your git login may create branches there. If they need another name, give --branch."
         )
         raise SyncdError("push", f"Could not push {branch}: {error.problem.message}", remedy) from None
-    return replace(publication, commit=commit, pushed=True), draft
+    return replace(draft, commit=commit, pushed=True)
 
 
 def _follow_once_merged(subject: Subject, receipt: Receipt) -> None:
