@@ -8,8 +8,7 @@ from itertools import chain, count
 from msgspec import Struct
 
 from syncd.actions.pasted import parse_pasted, refuse_archive
-from syncd.config.address import Address
-from syncd.config.allowing import require_allowed
+from syncd.config.address import Address, require_allowed
 from syncd.config.load import load_config
 from syncd.config.paths import Paths
 from syncd.git.mirror import Mirror

@@ -1,15 +1,17 @@
-"""The ways to spell a git repository, and which spellings mean the same one."""
+"""The ways to spell a git repository, which of them mean the same one, and which `allow` permits."""
 
 import os
 import re
+from fnmatch import fnmatchcase
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from syncd.util.problems import UsageError
-from syncd.util.text import one_line, redact
+from syncd.util.problems import SyncdError, UsageError
+from syncd.util.text import one_line, redact, some
 
+Allowed = tuple[str, ...] | None  # Patterns for `Address.repository`. None: there is no policy.
 PROTOCOLS = ("https", "http", "ssh", "git", "file")
 _DEFAULT_PORTS = {"https": 443, "http": 80, "ssh": 22, "git": 9418}
 _FORGES = ("github.com", "gitlab.com")
@@ -172,3 +174,28 @@ def _refusal(text: str, cause: str) -> UsageError:
         f"Cannot use {_without_secrets(text) or 'an empty address'} as a source: {cause}.",
         "Give owner/repo, an HTTPS or SSH URL, or a folder that exists.",
     )
+
+
+def allow_pattern(text: str) -> str:
+    """The one spelling of an entry of `allow`, which may be written as a URL."""
+    if re.match(r"[/~]|\w+://|[^/]*@[^/]*:", text):
+        return parse_address(text).repository
+    return text.strip().rstrip("/").removesuffix(".git")
+
+
+def require_allowed(address: Address, allowed: Allowed) -> None:
+    if allowed is None or any(_matches(address.repository, pattern) for pattern in allowed):
+        return
+    message = f"{address.repository} is not among the repositories that the managed config allows."
+    remedy = f"It allows {some(allowed) or 'none'}. Ask whoever looks after this machine to add it."
+    raise SyncdError("not-allowed", message, f"{remedy} Installed skills stay as they are.")
+
+
+def _matches(repository: str, pattern: str) -> bool:
+    if repository.startswith("/"):  # A real path already.
+        return pattern.startswith("/") and fnmatchcase(repository, pattern)
+    # Host and path are matched apart, or `*.acme.com/*` would take `other.com/x.acme.com/y`.
+    host, _, path = repository.lower().partition("/")
+    host_pattern, _, path_pattern = pattern.lower().partition("/")
+    climbs = any(step.startswith("..") for step in re.split(r"[/\\]", unquote(path)))
+    return not climbs and fnmatchcase(host, host_pattern) and fnmatchcase(path, path_pattern)

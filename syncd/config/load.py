@@ -11,8 +11,7 @@ from msgspec.structs import asdict, replace
 from syncd.agents.detect import AgentChoices
 from syncd.agents.table import known_id, rows
 from syncd.config import durations
-from syncd.config.address import Address, parse_address
-from syncd.config.allowing import Allowed, allow_pattern
+from syncd.config.address import Address, Allowed, allow_pattern, parse_address
 from syncd.config.model import (
     ALL_PARTS,
     DEFAULT_INTERVAL,
@@ -53,24 +52,22 @@ def load_config(paths: Paths, table: dict[str, Any] | None = None) -> Config:
     if own.allow is not None:
         raise config_error(paths.config, "only the managed config can set `allow`", "Remove it.")
     allowed = Checker(path, custom).allowed(managed.allow)
-    policy = Checker(path, custom, allowed, managed=True).config(managed, DEFAULT_INTERVAL)
-    checker = Checker(paths.config, custom, allowed)
-    interval = Checker(path, custom).interval("interval", managed.interval, DEFAULT_INTERVAL)
-    personal = checker.config(own, interval)
-    return Config(
-        path=paths.config,
+    checker = Checker(path, custom, allowed, managed=True)
+    policy = checker.config(managed, DEFAULT_INTERVAL)
+    interval = checker.interval("interval", managed.interval, DEFAULT_INTERVAL)
+    personal = Checker(paths.config, custom, allowed).config(own, interval)
+    return replace(
+        personal,
         is_blank=not table,
         sources=_combine_sources(policy.sources, personal.sources),
         timeout=policy.timeout if own.timeout is None else personal.timeout,
         adopt=policy.adopt if own.adopt is None else personal.adopt,
         notify=policy.notify if own.notify is None else personal.notify,
         disabled=either(policy.disabled, personal.disabled),
-        on_request=personal.on_request,
         prefer=personal.prefer | policy.prefer,
         agents=_combine_choices(policy.agents, personal.agents),
         managed_disabled=policy.disabled,
         managed_is_blank=not managed_table,
-        allowed=allowed,
     )
 
 

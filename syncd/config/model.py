@@ -10,10 +10,8 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from syncd.agents.detect import AgentChoices
-from syncd.config.address import Address
-from syncd.config.allowing import Allowed
-from syncd.content.moves import Moves
-from syncd.content.naming import skill_name
+from syncd.config.address import Address, Allowed
+from syncd.content.naming import Moves, skill_name
 
 Scope = Literal["managed", "personal", "team"]
 SCOPES: tuple[Scope, ...] = ("managed", "personal", "team")  # Strongest first.

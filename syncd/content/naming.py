@@ -1,12 +1,24 @@
-"""The name that a skill goes by."""
+"""The name that a skill goes by, and those that it had."""
 
 import re
 import unicodedata
+
+from msgspec import Struct
 
 LONGEST = 64
 _CLEAN = re.compile(r"[a-z0-9_]+(-[a-z0-9_]+)*")
 # Folders whose skills are there to be read or tested, and are passed over.
 NOT_FOR_USE = {"node_modules", "test", "tests", "fixtures", "templates", "examples"}
+
+
+class Former(Struct, frozen=True):
+    """A name and a path that a skill had before upstream renamed or moved it."""
+
+    name: str
+    path: str
+
+
+Moves = dict[str, tuple[Former, ...]]  # By a skill's present path, oldest first.
 
 
 def skill_name(text: str) -> str:

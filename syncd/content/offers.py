@@ -6,7 +6,7 @@ import shlex
 from msgspec import Struct
 
 from syncd.content.files import File, Files, as_committed
-from syncd.content.moves import Moves
+from syncd.content.naming import Moves
 from syncd.content.needs import Mentions, Needs, Reference
 from syncd.content.power import Power
 from syncd.util.problems import Problem

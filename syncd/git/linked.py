@@ -9,8 +9,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 
-from syncd.config.address import Address, parse_address
-from syncd.config.allowing import require_allowed
+from syncd.config.address import Address, parse_address, require_allowed
 from syncd.config.model import GitSource
 from syncd.content.files import join
 from syncd.content.offers import Linked

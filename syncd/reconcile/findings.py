@@ -253,10 +253,8 @@ def _of_agent_folder(plan: AgentFolderPlan) -> Iterator[Problem]:
         own = f"{plan.agent_folder.path}/{name}"
         remedy = f"`syncd adopt {shlex.quote(name)}` shows how to choose. Or rename one of them."
         if taken := plan.agent_folder.taken:
-            own, remedy = (
-                taken.get(name, f"{name} in {plan.agent_folder.path}"),
-                "Remove or rename one of them.",
-            )
+            own = taken.get(name, f"{name} in {plan.agent_folder.path}")
+            remedy = "Remove or rename one of them."
         message = f"{agent} keeps its own {own}, and so does not get the synced one."
         yield Problem("agent-has-own", message, remedy, skill=name)
     for name, outcome in plan.copies.items():

@@ -6,7 +6,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from syncd.config.model import EXCEPT, Config, GitSource, matches
-from syncd.content.moves import Former, Moves
+from syncd.content.naming import Former, Moves
 from syncd.content.offers import Catalog, Marker
 from syncd.git import blobs
 from syncd.git.mirror import Mirror

@@ -7,9 +7,9 @@ import os
 from msgspec import Struct
 from msgspec.structs import replace
 
-from syncd.config.allowing import require_allowed
+from syncd.config.address import require_allowed
 from syncd.config.model import FolderSource, GitSource, Source, UnlockedSource
-from syncd.content.moves import Moves
+from syncd.content.naming import Moves
 from syncd.content.needs import Mentions
 from syncd.content.offers import Catalog, Linked
 from syncd.git.errors import NotFetchedError

@@ -9,7 +9,7 @@ from typing import TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from syncd.config.allowing import require_allowed
+from syncd.config.address import require_allowed
 from syncd.config.model import GitSource, Source
 from syncd.config.paths import Paths
 from syncd.git import blobs

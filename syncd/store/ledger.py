@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from syncd.agents.detect import AgentChoices
 from syncd.config.model import Scope
 from syncd.config.paths import Paths
-from syncd.content.moves import Moves
+from syncd.content.naming import Moves
 from syncd.content.offers import Marker
 from syncd.content.power import HUMAN_ONLY_AGENTS, Power, PowerKind
 from syncd.store.consent import Accepted, Consent

@@ -5,8 +5,7 @@ import subprocess
 
 import pytest
 
-from syncd.config.address import parse_address
-from syncd.config.allowing import allow_pattern, require_allowed
+from syncd.config.address import allow_pattern, parse_address, require_allowed
 from syncd.util.problems import SyncdError
 from tests.support.home import codes, write
 from tests.support.repo import skills
