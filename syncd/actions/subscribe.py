@@ -43,6 +43,7 @@ class SubscribeRequest(Struct, frozen=True):
     verbatim: bool | None = None
     only: bool = False  # Its choices replace those made before, and do not add to them.
     project: bool = False
+    commit: bool | None = None  # Whether the project is to commit its skills, if the person says.
 
 
 class Subscription(Struct, frozen=True):
@@ -89,13 +90,13 @@ def subscribe(
         _require_skills(part, catalog_of(part, paths.cache, paths.store, catalog.commit), request)
     before = editor.load().sources.get(source.name)
     name, is_new = source.name, False
-    is_new_project = editor.project is not None and editor.project.is_new
+    commit, told = _whether_to_commit(editor, request, source, is_new=before is None)
 
     def decide(config: Config) -> Edit:
         nonlocal name, is_new
         name, edit = _edit(config, request, location)
         is_new = name not in config.sources
-        return _committing(edit) if is_new_project else edit
+        return edit if commit is None else _with_commit(edit, commit)
 
     given = _consent(paths, request, before, source, catalog)
     report = editor.change(decide, given)
@@ -111,12 +112,44 @@ def subscribe(
         report.problems.append(_taken_whole(name, request))
     if before and _is_bare(request) and not _takes_all(before.selection):
         report.problems.append(_was_narrow(before, request, is_widened=_takes_all(source.selection)))
-    return Subscription(name, report, before == source, source.repository)
+    report.problems += told
+    return Subscription(name, report, before == source and request.commit is None, source.repository)
 
 
-def _committing(edit: Edit) -> Edit:
+def _whether_to_commit(
+    editor: ConfigEditor, request: SubscribeRequest, source: Source, *, is_new: bool
+) -> tuple[bool | None, list[Problem]]:
+    """The project's new `commit`, or None to leave that, and a note on what git will see."""
+    project, commit = editor.project, request.commit
+    if project is None:
+        return None, []
+    if commit is None and project.is_new:
+        commit = True
+    will_commit = project.load().commit if commit is None else commit
+    if not (will_commit and isinstance(source, GitSource) and (is_new or request.commit)):
+        return commit, []
+    from syncd.projects.exposure import public_remote
+
+    again = f"syncd subscribe {source.name} --project"
+    if request.commit is None and (public := public_remote(project.checkout, source.address)):
+        message = f"{source.repository} takes a login, but anyone can read {public}"
+        if not project.is_new:
+            remedy = "Add --no-commit to keep all its skills out of git, or --commit to publish these too."
+            raise UsageError("would-be-public", f"{message}, which commits its skills.", remedy)
+        remedy = f"`{again} --commit` commits them all the same."
+        return False, [
+            Problem("not-committed", f"{message}, so git will not see its skills.", remedy, "note")
+        ]
+    message = (
+        f"Your next commit can include the skills of {source.repository} in full, in .agents: "
+        "whoever can read the project can read them."
+    )
+    return commit, [Problem("committed", message, f"`{again} --no-commit` keeps them out of git.", "note")]
+
+
+def _with_commit(edit: Edit, commit: bool) -> Edit:
     def both(document: Any) -> None:
-        document["commit"] = True
+        document["commit"] = commit
         edit(document)
 
     return both

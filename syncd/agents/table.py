@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct, convert
 
 CLAUDE = "claude-code"  # The one agent whose commands, plugins and settings syncd also reads.
+COPILOT = "github-copilot"  # In a project it also runs Claude Code's subagents, without all their limits.
 
 # How a row is known: by running the agent, from its own docs or code, second-hand, or from a list of folders.
 Evidence = Literal["measured", "documented", "reported", "listed", "custom"]

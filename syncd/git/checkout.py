@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from syncd.config.address import parse_address
+from syncd.config.address import Address, parse_address
 from syncd.git import runner
 from syncd.util.files import entries, is_within, locked, read_bytes, replace_file
 from syncd.util.problems import UsageError
@@ -30,11 +30,20 @@ class Checkout(Struct, frozen=True):
 
     def names(self) -> frozenset[str]:
         """What it has in common with its worktrees and clones: its git folder and its remotes."""
-        names = {self.common_dir}
+        return frozenset({self.common_dir, *(name for url in self._urls() for name in self._names_of(url))})
+
+    def remotes(self) -> list[Address]:
+        found = []
+        for url in (url for url in self._urls() if not url.startswith(("/", "."))):
+            with suppress(UsageError):
+                found.append(parse_address(url))
+        return found
+
+    def _urls(self) -> list[str]:
         with suppress(FileNotFoundError):
-            for section in re.findall(_REMOTE, os.fsdecode(read_bytes(f"{self.common_dir}/config"))):
-                names.update(name for url in re.findall(_URL, section) for name in self._names_of(url))
-        return frozenset(names)
+            sections = re.findall(_REMOTE, os.fsdecode(read_bytes(f"{self.common_dir}/config")))
+            return [url for section in sections for url in re.findall(_URL, section)]
+        return []
 
     def _names_of(self, url: str) -> list[str]:
         if url.startswith(("/", ".", "file:///")):

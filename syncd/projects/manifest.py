@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from syncd.agents.detect import AgentChoices
-from syncd.agents.table import CLAUDE
+from syncd.agents.table import CLAUDE, COPILOT
 from syncd.config.load import Checker
 from syncd.config.model import DEFAULT_INTERVAL, Config, FolderSource, GitSource, ManifestFile, either
 from syncd.config.reading import checked_table, config_error, read_table
@@ -59,7 +59,7 @@ def load_manifest(checkout: Checkout, personal: Config, table: dict[str, Any] | 
         is_blank=not table,
         sources=sources,
         timeout=personal.timeout,
-        agents=_with_choices(config.agents, personal.agents, shared),
+        agents=_with_choices(config.agents, personal.agents, shared | {COPILOT} if file.commit else shared),
         commit=file.commit,
         shared_agents=shared,
         # One machine's policy must not delete what everyone has committed.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from syncd.agents.detect import Agent, find_agents, mode_for
+from syncd.agents.table import COPILOT
 from syncd.config.load import load_config
 from syncd.config.model import CommittedSource, Config, Selection, Source, matches
 from syncd.config.paths import Paths
@@ -121,6 +122,8 @@ class Project:
         """The sites of the other kinds in use, given that of its skills and the ledger of that."""
         parts = []
         for part in part_sites(site, ledger):
+            if part.config.commit and part.kind.generate:
+                part = self._with_copilot(site, part)
             tracked = self.checkout.tracked_entries({agent.real_path for agent in part.agents})
             if part.config.commit:
                 for place in (part.store.live, part.store.limited):
@@ -151,6 +154,12 @@ class Project:
             report.problems += hide_from_git(self.checkout, site, found)
             report.problems += keep_edits(site, found, home_lock or store_lock(self.paths.work))
         return report
+
+    def _with_copilot(self, skills: Site, part: Site) -> Site:
+        """Commit Copilot's files too. In a clone, only those keep it from running Claude Code's."""
+        config = replace(part.config, shared_agents=part.config.shared_agents | {COPILOT})
+        agents = replace(skills, agents=self._agents(config, skills.store.live)).for_kind(part.kind).agents
+        return replace(part, config=config, agents=agents)
 
     def _committed_by_syncd(self, site: Site) -> frozenset[str]:
         from syncd.projects.hiding import committed_by_syncd

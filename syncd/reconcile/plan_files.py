@@ -113,8 +113,11 @@ class _Planner:
 
     def plan(self, reached_elsewhere: set[str]) -> AgentFolderPlan:
         serves, blocked, kept = set(), [], set()
-        for candidate in filter(self._is_for_agent, self._store.candidates):
+        for candidate in filter(self._is_served, self._store.candidates):
             name, old = candidate.name, self._own.get(candidate.identity)
+            # One that it finds in another's folder anyway must keep its limits.
+            if self._agent.id in candidate.denied and name not in reached_elsewhere:
+                continue
             outline = self._outline(candidate)
             if outline and outline.refusal:
                 self._files.refused[name] = outline.refusal
@@ -133,9 +136,9 @@ class _Planner:
         self._plan_leaving(kept)
         return AgentFolderPlan(self._folder, serves, blocked, {}, [], [], {}, files=self._files)
 
-    def _is_for_agent(self, candidate: Candidate) -> bool:
+    def _is_served(self, candidate: Candidate) -> bool:
         is_installed = candidate.is_live and candidate.source and candidate.name in self._store.versions
-        return bool(is_installed) and not self._agent.excluded and self._agent.id not in candidate.denied
+        return bool(is_installed) and not self._agent.excluded
 
     def _outline(self, candidate: Candidate) -> _Outline | None:
         if others := self._folder.agents[1:]:

@@ -10,6 +10,7 @@ from syncd.config.paths import find_paths
 from syncd.projects.project import project_at
 from syncd.sync import SyncOptions, sync_project
 from tests.support.home import Home, codes, snapshot, write
+from tests.support.parts import subagent
 from tests.support.repo import Repo, skill_md, skills
 
 A = ".agents/skills/a/SKILL.md"
@@ -353,3 +354,21 @@ def test_subagents_and_plugins_are_committed_too(home, make_repo, tmp_path):
     Home(tmp_path, "cy").run("unsubscribe", "kit", cwd=tmp_path / "third")
     commit(third := Repo(tmp_path / "third"))
     assert third.git("ls-files").split() == ["README.md", "syncd.lock", "syncd.toml"]
+
+
+@pytest.mark.parametrize("more", ["", 'agents = ["claude-code"]'])
+def test_a_clone_keeps_copilot_from_running_a_subagent_without_its_limits(home, make_repo, more):
+    files = {
+        ".claude-plugin/plugin.json": '{"name": "kit"}',
+        "agents/editor.md": subagent("editor", "tools: Read, Edit\n"),
+        "agents/reader.md": subagent("reader", "disallowedTools: Write, Edit, Bash\n"),
+    }
+    table = make_repo("kit", files).table(more=f'with = ["subagents"]\n{more}')
+    app = make_repo("app", {"syncd.toml": f"commit = true\n{table}"})
+    home.configure('[agents]\nexclude = ["github-copilot"]\n')
+    home.run("sync", cwd=app.path)
+    app.git("add", "--all")
+    assert "tools: []" in app.git("show", ":.github/agents/editor.agent.md")
+    tools = app.git("show", ":.github/agents/reader.agent.md").partition("tools: ")[2].splitlines()[0]
+    assert "Read" in tools and "Bash" not in tools
+    assert not home.json("sync", "--locked", cwd=app.path)["changes"]

@@ -52,6 +52,7 @@ from syncd.util.text import count, some
 @click.option("--only", is_flag=True, help="Replace its earlier --skill, --plugin and --exclude.")
 @click.option("--verbatim/--no-verbatim", default=None, help="Install its files without adapting them.")
 @click.option("--project", is_flag=True, help="Add it to this git repository's syncd.toml.")
+@click.option("--commit/--no-commit", default=None, help="Whether git is to see the project's skills.")
 @click.option("--list", "only_list", is_flag=True, help="Show its skills, and install nothing.")
 def subscribe(call: Call, only_list: bool, scope: str | None, **options: Any) -> Result:
     """Add a repository or folder of skills, and sync it.
@@ -60,6 +61,8 @@ def subscribe(call: Call, only_list: bool, scope: str | None, **options: Any) ->
     a local folder, or the name of a source that you have.
     """
     request = actions.SubscribeRequest(scope=scope or "", **options)
+    if request.commit is not None and not request.project:
+        raise click.UsageError("--commit and --no-commit need --project.")
     if only_list:
         found = actions.preview(call.paths, request)
         return _offers(found.catalog, found.source.repository, verbose=call.verbose)
