@@ -20,7 +20,10 @@ from syncd.diagnostics.loading_rules import (
     project_folders,
 )
 from syncd.diagnostics.search import EntryKind, FolderSearch, SkillPath
+from syncd.git.checkout import find_checkout
 from syncd.reconcile.site import Site
+from syncd.store.loose import name_in
+from syncd.util.files import walk
 from syncd.util.problems import Problem
 
 # varies: it or a rival is loaded. on-demand: once certain files are touched. hidden: a rival has the name.
@@ -184,3 +187,31 @@ def _mark_withheld(agent: Agent, visible: VisibleSkill, override: object) -> Non
         visible.mark("on-demand", "it appears once the agent works on files that match its `paths`")
     elif flags and agent.row.is_measured and not visible.reason:
         visible.reason = "it is marked human-only, in a way that this agent ignores"
+
+
+class SubagentFile(Struct, frozen=True):
+    name: str
+    path: str
+    scope: str  # "personal" or "project".
+
+
+def subagent_files(agent: Agent) -> list[SubagentFile]:
+    """List the files that an agent of the subagents' site reads, each name's winner first."""
+    checkout = find_checkout(".")
+    root = checkout.root if checkout else os.getcwd()
+    in_project = [f"{root}/{folder}" for folder in agent.row.project_subagents.split()]
+    own = list(_subagents_in(agent, agent.path, "personal"))
+    theirs = [
+        file
+        for folder in in_project
+        if os.path.realpath(folder) != agent.real_path
+        for file in _subagents_in(agent, folder, "project")
+    ]
+    return own + theirs if agent.row.subagent_clash == "user" else theirs + own
+
+
+def _subagents_in(agent: Agent, folder: str, scope: str) -> Iterator[SubagentFile]:
+    ending = ".toml" if agent.id == "codex" else ".md"
+    for path, entry in walk(folder):
+        if path.endswith(ending) and (name := name_in(entry)):
+            yield SubagentFile(name, entry.path, scope)

@@ -9,9 +9,9 @@ from syncd.config.load import load_config
 from syncd.config.paths import Paths
 from syncd.content import frontmatter
 from syncd.content.limits import InvalidSkillError
-from syncd.diagnostics.agent_view import AgentView
+from syncd.diagnostics.agent_view import AgentView, subagent_files
 from syncd.diagnostics.claude import Claude
-from syncd.diagnostics.subagents import agents_with_subagents, subagent_files
+from syncd.kinds.known import SUBAGENTS
 from syncd.reconcile.report import Report
 from syncd.reconcile.site import Site, home_site
 from syncd.util.files import read_bytes
@@ -106,7 +106,7 @@ def listing_overflow(view: AgentView) -> list[Problem]:
 def subagent_overflow(home: Site, claude: Claude | None) -> list[Problem]:
     """Warn if subagents take more room than Claude Code allows skills. It never shortens their listing."""
     sizes: dict[str, int] = {}
-    for agent in (agent for agent in agents_with_subagents(home) if agent.id == CLAUDE):
+    for agent in (agent for agent in home.for_kind(SUBAGENTS).agents if agent.id == CLAUDE):
         for file in subagent_files(agent):
             with suppress(InvalidSkillError):
                 summary = frontmatter.parse(read_bytes(file.path)).text("description")

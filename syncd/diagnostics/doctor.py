@@ -14,9 +14,8 @@ from syncd.content.needs import Reason
 from syncd.diagnostics import budget
 from syncd.diagnostics.agent_view import AgentView, VisibleSkill
 from syncd.diagnostics.facts import Flaw, dropped_warning, frontmatter_remarks, read_small
-from syncd.diagnostics.inventory import problems_of, skills_in_place
+from syncd.diagnostics.inventory import misspelled_markers, problems_of, skills_in_place
 from syncd.diagnostics.loading_rules import LoadingRules, loading_rules_of, project_folders
-from syncd.diagnostics.misspelled import misspelled_markers
 from syncd.projects.manifest import MANIFEST
 from syncd.projects.project import project_at
 from syncd.reconcile.lacks import Lacks

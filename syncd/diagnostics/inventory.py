@@ -1,11 +1,13 @@
 """Every skill that syncd knows of, and which agents get it."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from syncd.config.model import CommittedSource, matches
+from syncd.content.files import SKILL_MD
 from syncd.content.needs import Lack
 from syncd.reconcile.candidate import Candidate, State
 from syncd.reconcile.lacks import Lacks
@@ -13,6 +15,7 @@ from syncd.reconcile.plan import Plan
 from syncd.reconcile.plan_agents import agents_reached
 from syncd.reconcile.plan_store import live_path
 from syncd.sources.health import health_of
+from syncd.util.files import entries
 from syncd.util.problems import Problem
 from syncd.util.text import some
 
@@ -76,6 +79,19 @@ def problems_of(plan: Plan) -> list[Problem]:
     """Gather failed fetches, what the pass reports, and what it has yet to do."""
     errors = (health_of(plan.site.paths.state, source).error for source in plan.site.config.sources.values())
     return [*filter(None, errors), *plan.problems, *unapplied(plan)]
+
+
+def misspelled_markers(plans: list[Plan]) -> Iterator[Problem]:
+    """Find own folders that no agent loads, only because of how their SKILL.md is spelled."""
+    for found in (plan.found for plan in plans if plan.site.kind.marker == SKILL_MD):
+        for folder in (folder for folder in found.folders + found.others if not folder.is_skill):
+            with suppress(OSError):
+                for entry in entries(folder.path):
+                    if entry.name != SKILL_MD and entry.name.lower() == SKILL_MD.lower():
+                        message = f"No agent loads {folder.path}, as its {SKILL_MD} is spelled {entry.name}."
+                        yield Problem(
+                            "misspelled-marker", message, f"Rename it to {SKILL_MD}.", skill=folder.name
+                        )
 
 
 def _in_own_folders(plan: Plan) -> Iterator[ListedSkill]:

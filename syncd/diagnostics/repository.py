@@ -29,6 +29,7 @@ from syncd.kinds.skill.needs.missing import missing
 from syncd.kinds.skill.needs.references import is_searched
 from syncd.kinds.skill.powers import invisible_text
 from syncd.store.clashes import CONFLICT_MARKER
+from syncd.util.files import walk
 from syncd.util.problems import Problem, SyncdError
 from syncd.util.text import one_line, some
 
@@ -76,17 +77,9 @@ def working_tree(folder: str) -> tuple[WorkingTree, str]:
             tree, within = WorkingTree(checkout.root, paths), folder[len(checkout.root) :].strip("/")
             if tree.under(within):  # Else the checkout ignores the folder, which then stands alone.
                 return tree, within
-    return WorkingTree(folder, list(_walk(folder, ""))), ""
-
-
-def _walk(root: str, prefix: str) -> Iterator[str]:
-    for entry in os.scandir(f"{root}/{prefix}"):
-        if entry.name == ".git":
-            continue
-        if not entry.is_dir(follow_symlinks=False):
-            yield prefix + entry.name
-        elif entry.name not in (".venv", "node_modules"):
-            yield from _walk(root, f"{prefix}{entry.name}/")
+    below = walk(folder, lambda path: os.path.basename(path) not in (".git", ".venv", "node_modules"))
+    files = [path for path, entry in below if not entry.is_dir(follow_symlinks=False)]
+    return WorkingTree(folder, [path for path in files if os.path.basename(path) != ".git"]), ""
 
 
 def offers_in(tree: Commit, within: str, name: str) -> tuple[Discovery, list[Offer], dict[str, Offer]]:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,11 +10,16 @@ from syncd.agents.detect import Agent
 from syncd.config.model import CommittedSource
 from syncd.config.paths import Paths
 from syncd.content.naming import key_for
-from syncd.diagnostics.agent_view import AgentView, LoadState, VisibleSkill
+from syncd.diagnostics.agent_view import (
+    AgentView,
+    LoadState,
+    SubagentFile,
+    VisibleSkill,
+    subagent_files,
+)
 from syncd.diagnostics.facts import read_small
-from syncd.diagnostics.inventory import ListedSkill, list_skills, unapplied
-from syncd.diagnostics.misspelled import misspelled_markers
-from syncd.diagnostics.subagents import SubagentFile, agents_with_subagents, subagent_files
+from syncd.diagnostics.inventory import ListedSkill, list_skills, misspelled_markers, unapplied
+from syncd.git.tree import is_our_copy
 from syncd.kinds.known import PLUGINS, SUBAGENTS
 from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.lacks import Lacks
@@ -23,7 +27,6 @@ from syncd.reconcile.plan import Plan
 from syncd.reconcile.plan_agents import AgentFolderPlan
 from syncd.reconcile.site import Site
 from syncd.store.loose import read_loose
-from syncd.store.receipt import DamagedReceiptError, read_receipt
 from syncd.util.problems import Problem
 from syncd.util.text import some
 from syncd.workspace import candidates_named, plans_here, unknown_skill
@@ -131,7 +134,7 @@ def _unmanaged(visible_skills: list[VisibleSkill], rows: list[ListedSkill]) -> I
     by_place: dict[str, list[VisibleSkill]] = {}
     for visible in visible_skills:
         real = visible.entry.real
-        if real not in known and not _is_our_copy(real):
+        if real not in known and not is_our_copy(real):
             by_place.setdefault(real, []).append(visible)
     states = {"hidden": "shadowed", "dropped": "invalid", "off": "disabled"}
     for same in by_place.values():
@@ -141,12 +144,6 @@ def _unmanaged(visible_skills: list[VisibleSkill], rows: list[ListedSkill]) -> I
         if state == "local":
             reason = _WHY_IT_STAYS.get(skill.origin, "each agent's own rule decides")
         yield ShownCandidate(skill.name, None, skill.origin, state, reason, skill.kind, skill.entry.path)
-
-
-def _is_our_copy(folder: str) -> bool:
-    with suppress(DamagedReceiptError, OSError):
-        return bool((receipt := read_receipt(folder)) and receipt.copy)
-    return False
 
 
 def _left_out(plan: Plan, key: str) -> Iterator[ShownCandidate]:
@@ -194,7 +191,7 @@ def _answer(agent: Agent, visible_skills: list[VisibleSkill], plans: list[Plan],
 def _subagent_answers(plans: list[Plan], word: str) -> dict[str, AgentAnswer]:
     """Say which subagent of this name each agent starts, by the agent's id."""
     answers, ours = {}, [plan for plan in plans if plan.site.kind is SUBAGENTS]
-    for agent in agents_with_subagents(plans[0].site):
+    for agent in plans[0].site.for_kind(SUBAGENTS).agents:
         files = [file for file in subagent_files(agent) if file.name == key_for(word)]
         causes = [cause for plan in ours if (cause := _why_no_subagent(agent, plan, word))]
         found = [

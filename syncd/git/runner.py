@@ -98,18 +98,6 @@ def run_with_host(
         os.close(writer)
 
 
-def run_on_texts(*arguments: str, texts: Sequence[bytes], ok: Collection[int] = (0,)) -> bytes:
-    """Run a command that needs no repository, on temporary files that hold these texts."""
-    import tempfile
-
-    with tempfile.TemporaryDirectory(prefix="syncd-") as folder:
-        paths = [f"{folder}/{index}" for index in range(len(texts))]
-        for path, text in zip(paths, texts, strict=True):
-            with open(path, "wb") as file:
-                file.write(text)
-        return run(None, *arguments, *paths, ok=ok)
-
-
 @contextmanager
 def started(
     git_dir: str | None,

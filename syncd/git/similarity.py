@@ -2,11 +2,10 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Mapping
 
 from syncd.git import runner
-from syncd.util.files import replace_file
+from syncd.util.files import replace_file, scratch_folder
 
 _LEAD = 10  # Points, of 100, by which a match must beat every other to count as unique.
 
@@ -25,9 +24,7 @@ def unique_matches(old: Mapping[str, bytes], new: Mapping[str, bytes]) -> dict[s
 
 def _scores(old: Mapping[str, bytes], new: Mapping[str, bytes]) -> dict[tuple[str, str], int]:
     scores, keys = {}, list(new)
-    with tempfile.TemporaryDirectory() as folder:
-        for number, key in enumerate(keys):
-            replace_file(f"{folder}/new/{number}", new[key], durable=False)
+    with scratch_folder({f"new/{number}": new[key] for number, key in enumerate(keys)}) as folder:
         for was, text in old.items():  # One at a time, as git reports only the best origin of each file.
             replace_file(f"{folder}/old/text", text, durable=False)
             options = ("--no-index", "--name-status", "--find-copies", "-l0", "-z")

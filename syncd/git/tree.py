@@ -242,7 +242,7 @@ class LocalFolder(Tree):
         for parent, folders, names in os.walk(root, onerror=_raise_if_serious):
             relative = parent[len(root) :].strip("/")
             waiting.made_progress()
-            if relative.count("/") > _DEEPEST or (RECEIPT in names and _is_our_copy(parent)):
+            if relative.count("/") > _DEEPEST or (RECEIPT in names and is_our_copy(parent)):
                 folders.clear()
                 continue
             folders[:] = [
@@ -299,7 +299,7 @@ def _links_elsewhere(parent: str, name: str, root: str, store: str) -> bool:
     return not is_ours and not is_within(os.path.realpath(path), os.path.realpath(root))
 
 
-def _is_our_copy(folder: str) -> bool:
+def is_our_copy(folder: str) -> bool:
     """Whether syncd copied this folder for an agent. A local source that holds it must not offer it."""
     try:
         return msgspec.json.decode(read_bytes(f"{folder}/{RECEIPT}"), type=dict).get("copy") is True

@@ -16,6 +16,7 @@ from syncd.kinds.protocol import Kind
 from syncd.store.clashes import LABELS, Clash, Resolution, Side, markers_in
 from syncd.store.folder import Folder
 from syncd.store.version import Version, read_base
+from syncd.util.files import scratch_folder
 
 _BOM = b"\xef\xbb\xbf"
 
@@ -212,7 +213,9 @@ def _merge_lines(texts: list[bytes], side: Side | None) -> tuple[bytes, bool]:
     """The merged text, and whether it is free of markers."""
     options = ["--stdout", "--quiet", *(word for label in LABELS for word in ("-L", label))]
     options += {"mine": ["--ours"], "theirs": ["--theirs"], None: []}[side]
-    try:
-        return runner.run_on_texts("merge-file", *options, texts=texts), True
-    except GitError:  # Its exit status is the number of conflicts.
-        return runner.run_on_texts("merge-file", *options, texts=texts, ok=range(128)), False
+    with scratch_folder({str(number): text for number, text in enumerate(texts)}) as folder:
+        command = ["merge-file", *options, *(f"{folder}/{number}" for number in range(len(texts)))]
+        try:
+            return runner.run(None, *command), True
+        except GitError:  # Its exit status is the number of conflicts.
+            return runner.run(None, *command, ok=range(128)), False

@@ -8,6 +8,7 @@ from msgspec import Struct
 from syncd.content.files import EXECUTABLE, LINK, REGULAR, File
 from syncd.content.passive import is_passive
 from syncd.git import runner
+from syncd.util.files import scratch_folder
 
 _KINDS = {EXECUTABLE: "executable", LINK: "a link"}
 _PLAIN = ("--no-index", "--no-color", "--no-ext-diff", "--no-textconv", "--no-renames", "--text", "-U3")
@@ -79,17 +80,14 @@ def _hunks(changes: dict[int, Sides]) -> dict[int, str]:
     """Compare them all with one run of git."""
     if not changes:
         return {}
-    import tempfile
-
-    with (
-        tempfile.TemporaryDirectory(prefix="syncd-") as old,
-        tempfile.TemporaryDirectory(prefix="syncd-") as new,
-    ):
-        for number, change in changes.items():
-            for folder, data in ((old, change.before), (new, change.after)):
-                with open(f"{folder}/{number}", "wb") as file:
-                    file.write((data or b"").replace(b"\r\n", b"\n"))
-        _, *parts = _HEADER.split(runner.run(None, "diff", *_PLAIN, old, new, ok=(0, 1)))
+    files = {
+        f"{side}/{number}": (data or b"").replace(b"\r\n", b"\n")
+        for number, change in changes.items()
+        for side, data in (("old", change.before), ("new", change.after))
+    }
+    with scratch_folder(files) as folder:
+        patch = runner.run(None, "diff", *_PLAIN, f"{folder}/old", f"{folder}/new", ok=(0, 1))
+    _, *parts = _HEADER.split(patch)
     return {
         int(number): text.decode(errors="replace")
         for number, text in zip(parts[::2], parts[1::2], strict=True)

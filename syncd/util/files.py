@@ -4,7 +4,7 @@ import fcntl
 import os
 import stat
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from operator import attrgetter
 
@@ -87,6 +87,20 @@ def replace_file(path: str, data: bytes, *, durable: bool = True, mode: int = 0o
         with suppress(OSError):
             os.unlink(temporary)
         raise
+
+
+@contextmanager
+def scratch_folder(files: Mapping[str, bytes]) -> Iterator[str]:
+    """Give a temporary folder that holds these files."""
+    from tempfile import TemporaryDirectory
+
+    with TemporaryDirectory(prefix="syncd-") as folder:
+        for parent in set(map(os.path.dirname, files)):
+            os.makedirs(f"{folder}/{parent}", exist_ok=True)
+        for path, data in files.items():
+            with open(f"{folder}/{path}", "wb") as file:
+                file.write(data)
+        yield folder
 
 
 def is_unfinished(name: str) -> bool:

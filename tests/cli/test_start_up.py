@@ -34,3 +34,12 @@ def test_a_shadowed_skill_costs_an_idle_sync_no_parser(home, tmp_path):
     loaded = loaded_by(home, "from syncd.cli.main import run\nassert run(['sync']) == 0")
     assert "syncd.reconcile.engine" in loaded
     assert "yaml" not in loaded
+
+
+def test_an_update_with_its_commits_and_patch_needs_no_gitpython(home, tmp_path):
+    repo = Repo(tmp_path / "team", {"skills/a/SKILL.md": skill_md("a", "old\n")})
+    home.run("subscribe", repo.url)
+    repo.commit({"skills/a/SKILL.md": skill_md("a", "new\n")})
+    code = "from syncd.cli.main import run\nassert [run([word]) for word in ('sync', 'list', 'status')]"
+    assert "git" not in loaded_by(home, code)
+    assert "+new" in home.run("log", "-p").stdout

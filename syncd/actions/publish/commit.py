@@ -1,8 +1,6 @@
 """Making a commit in a mirror, which has no work tree and may lack files, and where to propose it."""
 
 from collections.abc import Callable
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TypeVar
 from urllib.parse import quote
 
@@ -13,6 +11,7 @@ from syncd.git.branch import NO_COMMITS
 from syncd.git.errors import GitError
 from syncd.git.remote import Remote
 from syncd.sources.fetch import with_remote
+from syncd.util.files import scratch_folder
 from syncd.util.problems import SyncdError, UsageError
 
 T = TypeVar("T")
@@ -46,13 +45,12 @@ def make_commit(remote: Remote, subject: Subject, parent: str, draft: Draft) -> 
     settings = (*_settings(subject.source.address.url), "core.splitIndex=false", "core.sparseCheckout=false")
     message = subject.message.strip() or f"{'Update' if draft.offer else 'Add'} the {draft.name} skill"
     written = {path: content for path, content in draft.changes.items() if content}
+    texts = {str(number): content.data for number, content in enumerate(written.values())}
     entries = [f"0 {'0' * len(parent)}\t{path}\0" for path in draft.changes if path not in written]
     try:
-        with open_repo(remote.mirror.path, settings) as repo, TemporaryDirectory(prefix="syncd-") as folder:
+        with open_repo(remote.mirror.path, settings) as repo, scratch_folder(texts) as folder:
             git, index = repo.git, {"GIT_INDEX_FILE": f"{folder}/index"}
-            for number, content in enumerate(written.values()):
-                Path(folder, str(number)).write_bytes(content.data)
-            names = "".join(f"{folder}/{number}\n" for number in range(len(written)))
+            names = "".join(f"{folder}/{name}\n" for name in texts)
             blobs = git.hash_object(w=True, no_filters=True, stdin_paths=True, istream=names).split()
             for (path, content), blob in zip(written.items(), blobs, strict=True):
                 entries.append(f"{content.mode} {blob}\t{path}\0")
