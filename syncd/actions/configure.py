@@ -7,36 +7,35 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from syncd.config.address import parse_address
 from syncd.config.edit import Edit, edited_text
+from syncd.config.load import load_config
 from syncd.config.model import Config, Source
 from syncd.config.paths import Paths
 from syncd.config.reading import parse_toml, read_table, read_text
-from syncd.projects.lockfile import read_lock
-from syncd.projects.project import Project, project_at
-from syncd.reconcile.report import Report
-from syncd.reconcile.site import followed_config
-from syncd.store.ledger import strand_sources
 from syncd.util.files import replace_file
 from syncd.util.problems import UsageError, did_you_mean
 from syncd.util.text import some
 
 if TYPE_CHECKING:
+    from syncd.projects.project import Project
     from syncd.reconcile.holds import Given
+    from syncd.reconcile.report import Report
     from syncd.workspace import Home
 
 
 class ConfigEditor:
     """The person's config, or a project's."""
 
-    def __init__(self, paths: Paths, project: Project | None = None) -> None:
+    def __init__(self, paths: Paths, project: "Project | None" = None) -> None:
         self.paths = paths
         self.project = project
         self.path = project.config_path if project else paths.config
         self.work = project.work if project else paths.work
-        self.load: Callable[..., Config] = project.load if project else partial(followed_config, paths)
+        # Unlike `load`, this does not ask whether the store follows this config.
+        self.read: Callable[..., Config] = project.load if project else partial(load_config, paths)
 
     @property
     def where(self) -> "Home | Project":
@@ -44,14 +43,19 @@ class ConfigEditor:
 
         return self.project or Home(self.paths)
 
+    def load(self, table: dict[str, Any] | None = None) -> Config:
+        return self.where.load(table)
+
     def after(self, edit: Edit) -> Config:
         """The config as it would be after an edit."""
         table = read_table(self.path)
         edit(table)
-        return self.load(table)
+        return self.read(table)
 
     def write(self, edit: Edit) -> Config:
         """Write the edit to the file. Call with the store's lock held."""
+        from syncd.store.ledger import strand_sources
+
         text = edited_text(self.path, edit)
         config = self.load(parse_toml(text, self.path))
         if text != read_text(self.path):
@@ -61,7 +65,7 @@ class ConfigEditor:
             replace_file(self.path, text.encode(), mode=0o666 if self.project else 0o600)
         return config
 
-    def change(self, decide: Callable[[Config], Edit], given: "Given | None" = None) -> Report:
+    def change(self, decide: Callable[[Config], Edit], given: "Given | None" = None) -> "Report":
         """Edit the config and apply it. `decide` runs under the lock, so racing commands lose no edit."""
         from syncd.reconcile.holds import Given
         from syncd.reconcile.plan import PassOptions
@@ -80,6 +84,9 @@ def editor_for(paths: Paths, *, project: bool) -> ConfigEditor:
     """The editor of the person's config, or of the syncd.toml of the current checkout."""
     if not project:
         return ConfigEditor(paths)
+    from syncd.projects.lockfile import read_lock
+    from syncd.projects.project import project_at
+
     if found := project_at(paths, "."):
         read_lock(found.lock_path)  # A fault in it must stop the command before the manifest changes.
         return ConfigEditor(paths, found)

@@ -1,4 +1,6 @@
-"""Adding and removing sources."""
+"""Adding a source. Its fetch starts before catalogs and the pass are imported."""
+
+from __future__ import annotations
 
 import shlex
 from contextlib import suppress
@@ -15,16 +17,15 @@ from syncd.config.edit import Edit, remove_source, set_source
 from syncd.config.model import PARTS, Config, GitSource, Selection, Source
 from syncd.config.paths import Paths
 from syncd.content.naming import skill_name
-from syncd.content.offers import Catalog
 from syncd.git.runner import Chores
-from syncd.reconcile.report import Report
-from syncd.sources.catalog import catalog_of
 from syncd.sources.fetch import fetch_one
 from syncd.util.problems import Problem, SyncdError, UsageError, did_you_mean
 from syncd.util.text import some
 
 if TYPE_CHECKING:
+    from syncd.content.offers import Catalog
     from syncd.reconcile.holds import Given
+    from syncd.reconcile.report import Report
 
 
 class SubscribeRequest(Struct, frozen=True):
@@ -87,7 +88,7 @@ def subscribe(
     cannot_narrow = _takes_all(source.selection) and not _takes_all(asked)
     if cannot_narrow:
         part = replace(source, selection=asked)
-        _require_skills(part, catalog_of(part, paths.cache, paths.store, catalog.commit), request)
+        _require_skills(part, _catalog(paths, part, catalog.commit), request)
     before = editor.load().sources.get(source.name)
     name, is_new = source.name, False
     commit, told = _whether_to_commit(editor, request, source, is_new=before is None)
@@ -157,18 +158,16 @@ def _with_commit(edit: Edit, commit: bool) -> Edit:
 
 def _consent(
     paths: Paths, request: SubscribeRequest, before: Source | None, source: Source, catalog: Catalog
-) -> "Given":
+) -> Given:
     """The powers that subscribing accepts: all of a new source, else those of skills named or newly taken."""
-    from syncd.reconcile.holds import Given  # The fetch starts before the pass is imported.
+    from syncd.reconcile.holds import Given
 
     if before is None:
         return Given(added=frozenset({source.name}))
     names = set(request.include)
     if before.selection != source.selection:
         with suppress(SyncdError):  # Then the others wait for `approve`.
-            had = catalog_of(
-                replace(source, selection=before.selection), paths.cache, paths.store, catalog.commit
-            )
+            had = _catalog(paths, replace(source, selection=before.selection), catalog.commit)
             names |= {offer.name for offer in catalog.offers} - {offer.name for offer in had.offers}
     parts = [
         part for part in PARTS if source.selection.asks_for(part) and not before.selection.asks_for(part)
@@ -227,7 +226,7 @@ def _locate(editor: ConfigEditor, request: SubscribeRequest) -> tuple[SubscribeR
 
     The name of a source stands for its place.
     """
-    config = editor.load()
+    config = editor.read()
     if request.source in config.sources and not request.name:
         source = own_source(editor.paths, config, request.source)
         return request, Location({}, source.repository, [source.name])
@@ -246,14 +245,20 @@ def _try_out(
     meanwhile: Chores = (),
 ) -> tuple[Source, Catalog]:
     paths = editor.paths
-    name, edit = _edit(editor.load(), request, location)
+    name, edit = _edit(editor.read(), request, location)
     config = editor.after(edit)
     source = config.sources[name]
     try:
         commit = fetch_one(paths, source, config.timeout, dry_run=dry_run, meanwhile=meanwhile)
     except SyncdError as error:
         raise (if_no_git_host(source.address, error) if isinstance(source, GitSource) else error) from None
-    return source, catalog_of(source, paths.cache, paths.store, commit)
+    return source, _catalog(paths, source, commit)
+
+
+def _catalog(paths: Paths, source: Source, commit: str) -> Catalog:
+    from syncd.sources.catalog import catalog_of
+
+    return catalog_of(source, paths.cache, paths.store, commit)
 
 
 def _require_skills(source: Source, catalog: Catalog, request: SubscribeRequest) -> None:

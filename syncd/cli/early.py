@@ -6,9 +6,11 @@
 def _the_pass() -> None:
     import syncd.actions.syncing
     import syncd.cli.changes
+    from syncd.agents.table import rows
     from syncd.sources.catalog import maker
 
     maker()
+    rows()
 
 
 def _reading_skills() -> None:

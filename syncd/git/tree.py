@@ -178,6 +178,9 @@ class Commit(Tree):
     @contextmanager
     def kept_open(self) -> Iterator[None]:
         """Have one git answer all the reads within, and each small file read once."""
+        if self._reader:
+            yield
+            return
         with blobs.remembering(), blobs.Reader(self.git_dir, remembers=True) as self._reader:
             try:
                 yield

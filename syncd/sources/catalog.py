@@ -3,6 +3,9 @@
 import errno
 import functools
 import os
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,13 +16,14 @@ from syncd.content.naming import Moves
 from syncd.content.needs import Mentions
 from syncd.content.offers import Catalog, Linked
 from syncd.git.errors import NotFetchedError
-from syncd.git.linked import LinkedCommit
+from syncd.git.linked import LinkedCommit, have_moved
 from syncd.git.mirror import Mirror
-from syncd.git.signatures import read_signers, require_signed
-from syncd.kinds.known import SKILLS
+from syncd.git.remote import Remote
+from syncd.git.signatures import fetch_signature, read_signers, require_signed
+from syncd.kinds.known import PART_KINDS, SKILLS
 from syncd.kinds.protocol import Kind
 from syncd.util import cache, waiting
-from syncd.util.files import entries, remove_tree, walk
+from syncd.util.files import entries, read_bytes, remove_tree, walk
 from syncd.util.problems import SyncdError
 
 FOLDER_PATIENCE = 5.0  # Seconds. The store is locked meanwhile.
@@ -107,6 +111,40 @@ def _moves(mirror: Mirror) -> Moves:
     return cache.load(f"{mirror.path}/moves", Moves, lasting=True) or {}
 
 
+def uncatalogued(
+    mirror: Mirror, source: GitSource, commit: str, remote: Remote | None = None
+) -> Iterator[Kind]:
+    """The kinds in use that lack a catalog. Skills come first, as their catalog tells what they need.
+
+    With a `remote`, a catalog also lapses when another repository that it follows has moved.
+    """
+    skills = outline(mirror, source, commit)
+    has_lapsed = skills and remote and have_moved(remote, source, skills.linked)
+    if not skills or has_lapsed:
+        yield SKILLS
+        skills = outline(mirror, source, commit)
+    has_needs = skills and skills.needed
+    for kind in PART_KINDS:
+        is_in_use = kind.is_asked_for(source) or (kind.comes_unasked and has_needs)
+        if is_in_use and (has_lapsed or not outline(mirror, source, commit, kind)):
+            yield kind
+
+
+def build_missing(remote: Remote, source: GitSource, commit: str, *, follows_links: bool) -> None:
+    """Catalogue a fetched commit for each kind in use. `follows_links` also asks the hosts that it names."""
+    mirror, tree = remote.mirror, None
+    with ExitStack() as open_trees:
+        for kind in uncatalogued(mirror, source, commit, remote if follows_links else None):
+            if tree is None:
+                mirror.compact()
+                if source.signers:
+                    fetch_signature(remote, commit, source.signers)
+            if tree is None or tree.linked:  # What one kind has mounted must not show to the next.
+                tree = LinkedCommit(mirror, source, commit, remote)
+                open_trees.enter_context(tree.kept_open())
+            build(tree, kind)
+
+
 def build(tree: LinkedCommit, kind: Kind = SKILLS) -> Catalog:
     """Work out a commit's catalog, and cache it in place of the source's earlier one."""
     mirror, source = tree.mirror, tree.source
@@ -135,13 +173,13 @@ def build(tree: LinkedCommit, kind: Kind = SKILLS) -> Catalog:
 def maker() -> str:
     """Stands for the code that makes catalogs, which can change while the version number does not."""
     root = os.path.dirname(os.path.dirname(__file__))
-    stamps = [
-        (path, entry.stat().st_size, entry.stat().st_mtime_ns)
+    checksums = [
+        zlib.crc32(read_bytes(entry.path))
         for package in ("content", "git", "kinds", "sources")
         for path, entry in walk(f"{root}/{package}", lambda folder: not folder.endswith("__pycache__"))
         if path.endswith((".py", ".cjs"))
     ]
-    return cache.digest(root, stamps)
+    return cache.digest(checksums)
 
 
 def _path(mirror: Mirror, source: GitSource, commit: str, kind: Kind) -> str:

@@ -2,7 +2,7 @@
 
 import resource
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TypeVar
 
@@ -15,13 +15,9 @@ from syncd.config.paths import Paths
 from syncd.git import blobs
 from syncd.git.branch import newest_or_empty
 from syncd.git.errors import GitError, OtherFormatError, SingleFilesRefusedError
-from syncd.git.linked import LinkedCommit, have_moved
 from syncd.git.mirror import FULL_COMMIT, Mirror
 from syncd.git.remote import Remote
 from syncd.git.runner import Chores
-from syncd.git.signatures import fetch_signature
-from syncd.kinds.known import PART_KINDS, SKILLS
-from syncd.kinds.protocol import Kind
 from syncd.sources import catalog
 from syncd.sources.health import record_check
 from syncd.util import activity
@@ -183,45 +179,24 @@ def _fetch_repository(
 
 
 def _update(remote: Remote, source: GitSource, commits: dict[str, str], dry_run: bool) -> str:
+    """Fetch a source's commit and catalogue it. The catalog's code is imported late, so git starts first."""
     mirror, revision = remote.mirror, source.revision
-    watching = remote if source.selection.plugins and not (source.pin or dry_run) else None
-    if FULL_COMMIT.fullmatch(revision) and not next(_uncatalogued(mirror, source, revision, watching), None):
-        return revision
+    if FULL_COMMIT.fullmatch(revision):
+        from syncd.sources.catalog import uncatalogued
+
+        watching = remote if source.selection.plugins and not (source.pin or dry_run) else None
+        if not next(uncatalogued(mirror, source, revision, watching), None):
+            return revision
     started = time.time()
     is_first = revision not in commits
     commit = commits.pop(revision, None)  # Popped, so that a retry asks anew.
     commit = commit or (newest_or_empty(remote, revision) if source.push else remote.newest(revision))
-    tree = None
-    for kind in _uncatalogued(mirror, source, commit, None if dry_run else remote):
-        if tree is None:
-            mirror.compact()
-            if source.signers:
-                fetch_signature(remote, commit, source.signers)
-        if tree is None or tree.linked:  # What one kind has mounted must not show to the next.
-            tree = LinkedCommit(mirror, source, commit, remote)
-        catalog.build(tree, kind)
+    from syncd.sources.catalog import build_missing
+
+    build_missing(remote, source, commit, follows_links=not dry_run)
     if not dry_run:
         mirror.move_tip(revision, commit)
         if is_first:
             mirror.mark_checked(revision, started)
     commits[revision] = commit
     return commit
-
-
-def _uncatalogued(
-    mirror: Mirror, source: GitSource, commit: str, remote: Remote | None = None
-) -> Iterator[Kind]:
-    """The kinds in use that lack a catalog. Skills come first, as their catalog tells what they need.
-
-    With a `remote`, a catalog also lapses when another repository that it follows has moved.
-    """
-    skills = catalog.outline(mirror, source, commit)
-    has_lapsed = skills and remote and have_moved(remote, source, skills.linked)
-    if not skills or has_lapsed:
-        yield SKILLS
-        skills = catalog.outline(mirror, source, commit)
-    has_needs = skills and skills.needed
-    for kind in PART_KINDS:
-        is_in_use = kind.is_asked_for(source) or (kind.comes_unasked and has_needs)
-        if is_in_use and (has_lapsed or not catalog.outline(mirror, source, commit, kind)):
-            yield kind

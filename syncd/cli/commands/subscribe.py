@@ -1,18 +1,18 @@
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from syncd.actions import subscribe as actions
 from syncd.cli import early
-from syncd.cli.changes import report_result
 from syncd.cli.command import Call, command
 from syncd.cli.completion import agent_ids, source_names
 from syncd.cli.output import Result, described, table
 from syncd.config.model import ALL_PARTS, PARTS
-from syncd.content import power
-from syncd.content.offers import Catalog
 from syncd.util.text import count, some
+
+if TYPE_CHECKING:
+    from syncd.content.offers import Catalog
 
 
 @command(
@@ -71,7 +71,8 @@ def subscribe(call: Call, only_list: bool, scope: str | None, **options: Any) ->
 
 def subscribed(call: Call, done: actions.Subscription) -> Result:
     name, report = done.name, done.report
-    from syncd.diagnostics.budget import overflow_after  # It brings in the YAML parser.
+    from syncd.cli.changes import report_result
+    from syncd.diagnostics.budget import overflow_after
 
     report.problems += overflow_after(call.paths, report)
     heading = (
@@ -90,6 +91,7 @@ def unsubscribe(call: Call, names: tuple[str, ...], keep: bool, everything: bool
     if bool(names) == everything:
         raise click.UsageError("Name a SOURCE, or give --all.")
     from syncd.actions.unsubscribe import unsubscribe
+    from syncd.cli.changes import report_result
 
     gone, report = unsubscribe(call.paths, names, keep=keep, project=project)
     return report_result(
@@ -102,7 +104,9 @@ def _hosted(repository: str) -> str:
     return "" if repository.startswith("/") else f" at {repository}"
 
 
-def _offers(catalog: Catalog, repository: str, *, verbose: bool) -> Result:
+def _offers(catalog: "Catalog", repository: str, *, verbose: bool) -> Result:
+    from syncd.content import power
+
     listed = (offer for offer in catalog.offers if not (offer.doubtful or offer.is_companion))
     offers = sorted(listed, key=lambda offer: offer.name)
 

@@ -3,7 +3,7 @@ import click
 from syncd.cli import early
 from syncd.cli.command import Call, command
 from syncd.cli.output import Result
-from syncd.reconcile.site import followed_config
+from syncd.config.load import load_config
 from syncd.sources.fetch import fetch_sources
 
 
@@ -28,7 +28,7 @@ def sync(
         raise click.UsageError(f"--update cannot go with --{'locked' if locked else 'offline'}.")
     fetched = None
     if not (offline or locked or update):  # The last two check the project before anything changes.
-        config = followed_config(call.paths)
+        config = load_config(call.paths)
         fetched = fetch_sources(
             call.paths, config.sources.values(), config.timeout, dry_run=dry_run, meanwhile=early.FOR_SYNC
         )
