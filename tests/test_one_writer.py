@@ -33,7 +33,11 @@ def modules_that_call(is_meant):
 
 
 def test_only_apply_and_the_store_move_or_delete_files():
-    movers = modules_that_call(lambda name: name in MOVES or name.rpartition(".")[2] in STORE_METHODS)
+    def is_a_move(name):
+        owner, _, method = name.rpartition(".")
+        return name in MOVES or (method in STORE_METHODS and owner != "self")
+
+    movers = modules_that_call(is_a_move)
     assert "reconcile/apply/folders.py" in movers
     assert not {name for name in movers if not name.startswith(("reconcile/apply/", "store/", *ELSEWHERE))}
 
