@@ -23,11 +23,10 @@ def cpu_ms(process):
     return sum(map(int, ticks)) * 1000 / os.sysconf("SC_CLK_TCK")
 
 
-def ms_until(terminal, text, began):
-    seen = b""
+def ms_until(terminal, text, began, seen):
     while text.encode() not in seen:
         require(select.select([terminal], [], [], 60)[0], f"{text} never came: {seen[-500:]}")
-        seen += os.read(terminal, 65536)
+        seen.extend(os.read(terminal, 65536))
     return (time.perf_counter() - began) * 1000
 
 
@@ -37,20 +36,22 @@ def drain(terminal):
 
 
 def measure(home, *arguments):
-    """Give the time and CPU time to open, and the same for one key, with the page that it then reads."""
+    """Give the time and CPU time until the list shows, until its columns do, and for one key and its page."""
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (40, 120))
     streams, began = dict.fromkeys(("stdin", "stdout", "stderr"), theirs), time.perf_counter()
     env = home.env | {"TERM": "xterm-256color"}
     process = subprocess.Popen([SYNCD, "browse", *arguments], env=env, cwd=home.path, **streams)
     try:
-        opening = ms_until(ours, "skill-10", began), cpu_ms(process)
+        seen = bytearray()
+        opening = ms_until(ours, "skill-10", began, seen), cpu_ms(process)
+        opening += ms_until(ours, "listing", began, seen), cpu_ms(process)
         drain(ours)
         before, keys = cpu_ms(process), []
         for length, letter in enumerate(TYPED, 1):
             began = time.perf_counter()
             os.write(ours, letter.encode())
-            keys.append(ms_until(ours, f"{TYPED[:length]}▏", began))
+            keys.append(ms_until(ours, f"{TYPED[:length]}▏", began, bytearray()))
             drain(ours)
         return *opening, statistics.median(keys), (cpu_ms(process) - before) / len(TYPED)
     finally:
@@ -74,7 +75,7 @@ def main():
         time.sleep(2)  # Files that are younger are read afresh by every command.
         home.run("sync")
         rows.append(("Installed", *medians(home)))
-    print_table(("Screen", "Open, ms", "CPU", "One key, ms", "CPU"), rows)
+    print_table(("Screen", "List, ms", "CPU", "Columns, ms", "CPU", "One key, ms", "CPU"), rows)
 
 
 if __name__ == "__main__":

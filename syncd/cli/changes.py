@@ -51,15 +51,6 @@ _VERBS = {
     "copy": ("Copied", "copy"),
     "uncopy": ("Removed the copy of", "remove the copy of"),
 }
-# For `enable` and `disable`, by setting. The flags of `on_request` reach a skill as an update does.
-SWITCH_VERBS = {
-    "off": {"move": "Moved {} out of the store that agents share"},
-    "on": {
-        "move": "Moved {} back into the store that agents share",
-        **dict.fromkeys(("update", "merge"), "Put {} back in the model's listing"),
-    },
-    "on-request": dict.fromkeys(("update", "merge"), "Took {} out of the model's listing"),
-}
 # After these, "from SOURCE" would say something else.
 _WITHOUT_SOURCE = ("rename", "reset", "resolve", "move", "repair")
 

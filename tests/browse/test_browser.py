@@ -4,7 +4,8 @@ import threading
 
 import pytest
 
-from syncd.cli.browse import actions
+from syncd.cli import switches
+from syncd.cli.browse import browser
 from tests.browse.driving import browsing, piloted
 from tests.support.home import snapshot, write
 from tests.support.repo import skill_md, skills
@@ -112,6 +113,43 @@ async def test_space_switches_a_skill_and_the_total_follows(home, team):
 
 
 @piloted
+async def test_a_key_keeps_a_skill_out_of_the_listing_and_a_mark_shows_it(home, team):
+    home.add_agents(".gemini")
+    async with browsing() as ui:
+        await ui.sees("97 of 8,000", "^o on request")
+        await ui.press("down", "ctrl+o")
+        await ui.sees(
+            "Took review out", "such skills in Gemini CLI", "68 of 8,000", "review on request ● ● ●"
+        )
+        assert "disable-model-invocation: true" in home.read("review")
+        await ui.press(*"request")
+        assert len(ui.rows) == 2
+        await ui.press("ctrl+o")
+        await ui.sees("Put review back", "97 of 8,000")
+        await ui.press("escape", "home", "ctrl+o")
+        await ui.sees("Take 3 skills out of the model's listing?")
+        await ui.press("y")
+        await ui.sees("Took 3 skills out", " 0 of 8,000")
+
+
+@piloted
+async def test_a_large_store_is_listed_before_the_agents_folders_are_read(home, team, monkeypatch):
+    team.commit(deploy("Bash") | skills(*(f"s{number}" for number in range(400))))
+    home.run("sync", status=3)
+    go_on, load = threading.Event(), browser.load_installed
+    monkeypatch.setattr(browser, "load_installed", lambda *given: go_on.wait(60) and load(*given))
+    async with browsing() as ui:
+        try:
+            await ui.sees("deploy held review", "Reading the agents' folders")
+            await ui.press(*"docs")
+            await ui.sees("Helps with review-docs")
+        finally:
+            go_on.set()
+        await ui.sees("review-docs ● ●", "of 8,000", "1 held update")
+        assert len(ui.rows) == 2
+
+
+@piloted
 async def test_switching_for_one_agent(home, team):
     async with browsing() as ui:
         await ui.press("right")
@@ -147,8 +185,8 @@ async def test_an_actions_problem_is_shown_with_its_remedy(home, team):
 
 @piloted
 async def test_the_screen_answers_while_an_action_waits(home, team, monkeypatch):
-    go_on, switch = threading.Event(), actions.switch
-    monkeypatch.setattr(actions, "switch", lambda *given, on: go_on.wait(60) and switch(*given, on=on))
+    go_on, switch = threading.Event(), switches.switch
+    monkeypatch.setattr(switches, "switch", lambda *given: go_on.wait(60) and switch(*given))
     async with browsing() as ui:
         await ui.press("space", "space", *"docs")
         await ui.sees("Working…", "Helps with review-docs")

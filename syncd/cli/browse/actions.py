@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from syncd.actions import settle, switching
+from syncd.actions import settle
 from syncd.actions.compare import Comparison, compare
 from syncd.actions.locate import locate
 from syncd.cli.comparisons import comparison_lines
@@ -34,10 +34,6 @@ def subscribed_source(paths: Paths, word: str) -> str | None:
     if path := location.keys.get("path"):
         same = [source for source in same if source.selection.path == path]
     return same[0].name if same else None
-
-
-def switch(paths: Paths, names: list[str], agent: str, *, on: bool) -> Report:
-    return switching.switch(paths, names, "on" if on else "off", agent_words=[agent] if agent else [])
 
 
 def read_hold(paths: Paths, name: str) -> HeldSkill:

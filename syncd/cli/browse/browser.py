@@ -1,26 +1,36 @@
 """The screen for what is installed: switch skills off and on, and approve held updates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import ClassVar
 
 from rich.text import Text
 from textual import work
 
+from syncd.actions.switching import Setting
+from syncd.cli import switches
 from syncd.cli.browse import actions
 from syncd.cli.browse.details import command_output
 from syncd.cli.browse.frame import ListScreen
-from syncd.cli.browse.installed import load_installed
+from syncd.cli.browse.installed import first_look, load_installed
 from syncd.cli.browse.model import Heading, Item, Row, items_in
 from syncd.cli.changes import report_result
 from syncd.cli.command import Call
 from syncd.reconcile.report import Report
 from syncd.util.text import count
 
+# What is asked before several skills are switched, and what `y` then does.
+_QUESTIONS: dict[Setting, tuple[str, str]] = {
+    "off": ("Switch off {}?", "switch off"),
+    "on": ("Switch on {}?", "switch on"),
+    "on-request": ("Take {} out of the model's listing?", "take out"),
+}
+
 
 class Browser(ListScreen):
     KEYS: ClassVar = {
         "space, tab": "Switch off or on. On a heading, all that it shows",
+        "ctrl+o": "On request: keep it out of the model's listing, or put it back",
         "← →": "Choose one agent to switch for",
         **ListScreen.KEYS,
         "enter": "Read on a full page, and approve a hold. On a heading, fold",
@@ -30,8 +40,19 @@ class Browser(ListScreen):
     def __init__(self, call: Call, source: str = "") -> None:
         self._call = call
         self._load = partial(load_installed, call.paths, source)
-        super().__init__(self._load())
+        quick = first_look(call.paths, source)
+        super().__init__(quick or self._load())
+        self._is_first_look = quick is not None
         self._changing: set[str] = set()
+
+    def on_mount(self) -> None:
+        if self._is_first_look:
+            self.call_after_refresh(self._look_again)
+
+    @work
+    async def _look_again(self) -> None:
+        await self._reload("Reading the agents' folders…")
+        self.point_to_problems()
 
     def mark(self, row: Row) -> Text:
         if isinstance(row, Heading):
@@ -45,6 +66,8 @@ class Browser(ListScreen):
             direction = "off" if any(map(self._is_on, items)) else "on"
             keys["space"] = f"{direction} for {agent}" if agent else f"switch {direction}"
             keys["←→"] = "agent"
+            if skills := self._listable(row):
+                keys["^o"] = "list" if all(item.on_request for item in skills) else "on request"
         if isinstance(row, Item):
             keys["enter"] = "read the hold" if row.state == "held" else "read"
         elif row:
@@ -54,6 +77,10 @@ class Browser(ListScreen):
     def _switchable(self, row: Row) -> list[Item]:
         return [item for item in items_in(row) if not item.obstacle]
 
+    def _listable(self, row: Row) -> list[Item]:
+        """The skills that can be kept out of the model's listing."""
+        return [item for item in self._switchable(row) if item.can_be_on_request]
+
     def _is_on(self, item: Item) -> bool:
         return not item.off_for & {"", self.table.agent}
 
@@ -61,24 +88,31 @@ class Browser(ListScreen):
         if key in ("left", "right"):
             self.table.choose_agent(1 if key == "right" else -1)
         elif key == "ctrl+r":
-            self.run_worker(self._reload())
+            self._look_again()
+        elif key == "ctrl+o" and (row := self.table.row):
+            if skills := self._listable(row):
+                self._switch(skills, "on" if all(item.on_request for item in skills) else "on-request")
+            else:
+                self.say("Only a git source's skill that is switched on can be on request.", warning=True)
 
     def toggle(self, row: Row) -> None:
         if not (items := self._switchable(row)):
             self.say(items_in(row)[0].obstacle, warning=True)
-        elif self._changing.isdisjoint(item.name for item in items):
-            names = list(dict.fromkeys(item.name for item in items))
-            self._switch(names, self.table.agent, on=not any(map(self._is_on, items)))
+        else:
+            self._switch(items, "off" if any(map(self._is_on, items)) else "on", self.table.agent)
 
     @work
-    async def _switch(self, names: list[str], agent: str, *, on: bool) -> None:
-        verb = "switch on" if on else "switch off"
+    async def _switch(self, items: list[Item], setting: Setting, agent: str = "") -> None:
+        names = list(dict.fromkeys(item.name for item in items))
+        if not self._changing.isdisjoint(names):
+            return
         if len(names) > 1:
-            where = f" for {self.inventory.agents[agent]}" if agent else ""
-            question = f"{verb.capitalize()} {count(len(names), 'skill')}{where}?"
-            if not await self.ask(question, partial(command_output, names), verb):
+            question, verb = _QUESTIONS[setting]
+            what = count(len(names), "skill") + (f" for {self.inventory.agents[agent]}" if agent else "")
+            if not await self.ask(question.format(what), partial(command_output, names), verb):
                 return
-        await self._change(names, partial(actions.switch, self._call.paths, names, agent, on=on))
+        action = partial(switches.switch, self._call.paths, names, setting, [agent] if agent else [])
+        await self._change(names, action, switches.VERBS[setting])
 
     def open(self, row: Row) -> None:
         if isinstance(row, Item) and row.state == "held":
@@ -94,7 +128,9 @@ class Browser(ListScreen):
         if await self.ask(f"The held update of {name}", partial(command_output, shown.lines), "approve"):
             self.run_worker(self._change([name], partial(actions.approve, paths, shown)))
 
-    async def _change(self, names: list[str], action: Callable[[], Report]) -> None:
+    async def _change(
+        self, names: list[str], action: Callable[[], Report], verbs: Mapping[str, str] = {}
+    ) -> None:
         """Run an action, and show what it did and the problems that it brought."""
 
         def recorded() -> Report:
@@ -112,12 +148,12 @@ class Browser(ListScreen):
         if report:
             new = [problem for problem in report.problems if problem not in known]
             notes = [note.message for note in new if note.level == "note" and note.skill in ("", *names)]
-            done = " ".join(report_result(self._call, report).text())
+            done = " ".join(report_result(self._call, report, verbs=verbs).text())
             self.say(" ".join([done, *notes]).strip())
             if problems := [problem for problem in new if problem.level != "note"]:
                 self.show_problems(problems, done)
 
-    async def _reload(self) -> None:
-        if inventory := await self.attempt("Working…", self._load):
+    async def _reload(self, doing: str = "Working…") -> None:
+        if inventory := await self.attempt(doing, self._load):
             self.inventory = inventory
             self.show_rows()

@@ -9,7 +9,6 @@ from rich.rule import Rule
 from rich.table import Table
 from rich.text import Text
 
-from syncd.cli.browse.markdown import rendered
 from syncd.cli.browse.model import Heading, Inventory, Item, Reading, Row
 from syncd.cli.output import Styled, tilde
 from syncd.content import frontmatter
@@ -57,6 +56,9 @@ def _of_item(item: Item, inventory: Inventory, whole: bool) -> Iterator[Renderab
     if item.reason and not reading.gained:
         yield Text(one_line(tilde(item.reason[:1].upper() + item.reason[1:].rstrip("."))) + ".", "italic")
     agents = [name for agent, name in inventory.agents.items() if agent in item.agents]
+    listing = (
+        count(item.cost, "character") if whole and item.cost else "left out: on request" * item.on_request
+    )
     is_on_disk = item.path.startswith("/")
     facts = {
         "Gains": powers_text(reading.gained, "magenta", whole=whole),
@@ -64,7 +66,7 @@ def _of_item(item: Item, inventory: Inventory, whole: bool) -> Iterator[Renderab
         "Lacks": Text("\n".join(map(one_line, reading.lacks)), "red"),
         "Changed": Text("\n".join(map(one_line, reading.last_change))),
         "Agents": Text(one_line(", ".join(agents)) if whole or len(agents) < len(inventory.agents) else ""),
-        "Listing": Text(count(item.cost, "character") if whole and item.cost else ""),
+        "Listing": Text(listing),
         "Path": Text(one_line(tilde(item.path)) if whole or is_on_disk else ""),
         "Link to": Text(one_line(tilde(item.link)), "cyan"),
     }
@@ -96,6 +98,8 @@ def powers_text(powers: Collection[Power], style: str, *, whole: bool = True) ->
 
 
 def _document(source: str) -> Iterator[RenderableType]:
+    from syncd.cli.browse.markdown import rendered  # Slow to import, and the list need not wait for it.
+
     try:
         document = frontmatter.parse(source.encode())
     except InvalidSkillError:

@@ -84,6 +84,9 @@ class ListScreen(Screen[None]):
 
     def on_mount(self) -> None:
         self.show_rows()
+        self.point_to_problems()
+
+    def point_to_problems(self) -> None:
         self.say(_summary(self.inventory), warning=True)
 
     def show_rows(self, *, to_best_match: bool = False) -> None:

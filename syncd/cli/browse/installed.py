@@ -10,7 +10,7 @@ from syncd.cli.browse.model import Inventory, Item, Reading, in_order
 from syncd.cli.browse.reading import kind_name, plugin_finder, read_offer, read_path, tree_of
 from syncd.cli.output import relative_time, tilde
 from syncd.cli.patches import commit_line, size_text
-from syncd.config.model import Source
+from syncd.config.model import GitSource, Source
 from syncd.config.paths import Paths
 from syncd.content.files import RECEIPT
 from syncd.diagnostics.agent_view import AgentView
@@ -20,10 +20,11 @@ from syncd.diagnostics.search import SkillPath
 from syncd.diagnostics.unmanaged import UnmanagedItem, UnmanagedParts, find_unmanaged
 from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.lacks import Lacks
-from syncd.reconcile.plan import Plan
+from syncd.reconcile.plan import Plan, make_plan
 from syncd.store import history
+from syncd.util.files import entries
 from syncd.util.problems import SyncdError
-from syncd.workspace import plans_here
+from syncd.workspace import Home, plans_here
 
 _CHANGED = {
     "install": "installed",
@@ -35,6 +36,7 @@ _CHANGED = {
     "adopt": "adopted",
     "resolve": "resolved",
 }
+_MOST_AT_ONCE = 400  # Skills. With more, reading every agent's folder makes the screen slow to open.
 _NOT_OURS = "syncd does not manage this one."
 
 
@@ -60,6 +62,14 @@ def load_installed(paths: Paths, source: str = "") -> Inventory:
     )
 
 
+def first_look(paths: Paths, source: str = "") -> Inventory | None:
+    """List the skills of a large store and their states, with no agents or costs yet. None if it is small."""
+    if len(entries(paths.store)) <= _MOST_AT_ONCE:
+        return None
+    plan = make_plan(replace(Home(paths).site(), agents=[]))
+    return Inventory(in_order(list(_managed(plan, None, source))), {}, 0, 0, [])
+
+
 def _with_costs(items: list[Item], view: AgentView, sizes: dict[str, int]) -> list[Item]:
     """Give each name's cost to the first item that Claude Code gets under it."""
     names, claude = {item.name for item in items}, view.claude.agent.id if view.claude else ""
@@ -73,7 +83,7 @@ def _with_costs(items: list[Item], view: AgentView, sizes: dict[str, int]) -> li
     ]
 
 
-def _managed(plan: Plan, view: AgentView, only: str) -> Iterator[Item]:
+def _managed(plan: Plan, view: AgentView | None, only: str) -> Iterator[Item]:
     by_source: dict[str, list[Candidate]] = {name: [] for name in (*plan.site.config.sources, "")}
     for candidate in plan.store.candidates:
         if candidate.is_skill or candidate.state in ("held", "conflict"):
@@ -93,7 +103,7 @@ def _plugins_of(plan: Plan, source: Source | None) -> Callable[[str], str]:
     return lambda _: ""
 
 
-def _item(plan: Plan, view: AgentView, candidate: Candidate, plugin_of: Callable[[str], str]) -> Item:
+def _item(plan: Plan, view: AgentView | None, candidate: Candidate, plugin_of: Callable[[str], str]) -> Item:
     site, row, folder = plan.site, listed_skill(plan, candidate), candidate.folder
     heading = row.source or "Your own"
     if row.project:
@@ -101,7 +111,7 @@ def _item(plan: Plan, view: AgentView, candidate: Candidate, plugin_of: Callable
     description = candidate.offer.summary if candidate.offer else ""
     is_link = bool(folder and (folder.link or not folder.receipt) and os.path.islink(folder.path))
     real = os.path.realpath(folder.path) if folder and is_link else row.folder
-    if real and folder and plan.is_of_skills:
+    if view and real and folder and plan.is_of_skills:
         description = view.search.facts(SkillPath(real, real, row.name)).summary or description
     lists = ["", *site.config.agents.disabled]
     return Item(
@@ -115,6 +125,8 @@ def _item(plan: Plan, view: AgentView, candidate: Candidate, plugin_of: Callable
         description=description,
         agents=row.agents,
         off_for=frozenset(agent for agent in lists if site.config.is_disabled(row.name, agent)),
+        on_request=row.on_request,
+        can_be_on_request=plan.is_of_skills and candidate.is_live and isinstance(candidate.source, GitSource),
         link=real if real and is_link else "",
         obstacle=_obstacle(plan, candidate),
         read=partial(_read, plan, candidate),
@@ -197,8 +209,8 @@ def _of_plugins(view: AgentView) -> Iterator[Item]:
             agents=[view.claude.agent.id] if view.claude and plugin.enabled else [],
             obstacle=f"{_NOT_OURS} Use /plugin in Claude Code.",
         )
-        for kind, entries in installed.entries.items():
-            for entry in entries:
+        for kind, listed in installed.entries.items():
+            for entry in listed:
                 name, description = f"{installed.prefix}:{entry.label}", view.search.facts(entry).summary
                 read = partial(read_path, entry.path)
                 yield part(name=name, kind=kind, path=entry.path, description=description, read=read)

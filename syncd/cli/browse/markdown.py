@@ -10,19 +10,9 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
-from rich.theme import Theme
 
 from syncd.util.text import printable
 
-THEME = Theme(
-    {
-        **{f"markdown.h{level}": "bold" for level in range(3, 7)},
-        "markdown.h1": "bold underline",
-        "markdown.h2": "bold underline",
-        "markdown.code": "cyan",
-        "markdown.block_quote": "italic",
-    }
-)
 # These would hide text, make a link, or turn `&#x202e;` into the character. They stay as they were written.
 _AS_WRITTEN = ["html_block", "html_inline", "reference", "link", "image", "autolink", "entity"]
 _CELL_BORDER = re.compile(r"(?<!\\)\|")

@@ -34,6 +34,8 @@ class Item(Struct, frozen=True, kw_only=True, dict=True):
     agents: Collection[str] = ()  # Those that get it.
     cost: int = 0  # Characters in Claude Code's listing.
     off_for: frozenset[str] = frozenset()  # The agents that it is switched off for. "" stands for all.
+    on_request: bool = False
+    can_be_on_request: bool = False
     link: str = ""  # Its target, if it is a link.
     has_powers: bool = False  # Known only in the picker.
     obstacle: str = ""  # Why it cannot be switched or ticked, if it cannot.
@@ -48,6 +50,7 @@ class Item(Struct, frozen=True, kw_only=True, dict=True):
         marks = {
             "link": self.link,
             "off": self.state == "disabled",
+            "on request": self.on_request,
             "powers": self.has_powers,
         }
         words = [self.name, self.description, self.source, self.plugin, self.kind, self.state]

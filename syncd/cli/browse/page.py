@@ -5,13 +5,21 @@ import io
 from collections.abc import Callable
 
 from rich.console import Console, RenderableType
+from rich.theme import Theme
 from textual import work
 from textual.geometry import Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from syncd.cli.browse.markdown import THEME
-
+_THEME = Theme(
+    {
+        **{f"markdown.h{level}": "bold" for level in range(3, 7)},
+        "markdown.h1": "bold underline",
+        "markdown.h2": "bold underline",
+        "markdown.code": "cyan",
+        "markdown.block_quote": "italic",
+    }
+)
 _SETTLE = 0.04  # Seconds. A held key passes over rows faster than this, and none of those is read.
 
 
@@ -54,5 +62,5 @@ class Page(ScrollView, can_focus=False):
 
 
 def _lines(compose: Callable[[], RenderableType], width: int) -> list[Strip]:
-    console = Console(width=width, file=io.StringIO(), theme=THEME, markup=False, emoji=False)
+    console = Console(width=width, file=io.StringIO(), theme=_THEME, markup=False, emoji=False)
     return [Strip(line) for line in console.render_lines(compose(), pad=False)]

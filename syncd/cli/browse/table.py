@@ -22,7 +22,7 @@ _MARGIN = 2  # A space, and the scroll bar.
 _ROOM_FOR_NAMES = 28  # Agents' headings are shortened to leave this much.
 _LEAST_FOR_NAMES = 20
 _CURSOR = Style(bgcolor="#264f78", bold=True)
-_SHORT_TAGS = {"command": "cmd", "subagent": "sub", "MCP server": "MCP"}
+_SHORT_TAGS = {"command": "cmd", "subagent": "sub", "MCP server": "MCP", "on request": "req"}
 _STATE_WORDS = {"current": "", "local": "", "disabled": "off"}
 
 
@@ -148,6 +148,7 @@ def _labels(agents: tuple[str, ...], room: int) -> dict[str, str]:
 def _tags(item: Item, shorter: dict[str, str]) -> Text:
     tags = [
         (_STATE_WORDS.get(item.state, item.state), STATE_STYLES.get(item.state, "dim")),
+        ("on request" if item.on_request else "", "dim"),
         ("link" if item.link else "", "cyan"),
         ("powers" if item.has_powers else "", "yellow"),
         (item.kind if item.kind != "skill" else "", "dim"),

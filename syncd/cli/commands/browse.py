@@ -31,6 +31,7 @@ def browse(call: Call, source: str) -> Result:
     with progress(not call.quiet):
         screen = first_screen(call, source)
     gc.freeze()
+    gc.set_threshold(100_000)  # Reading a large store makes many objects, and hardly any garbage.
     gc.enable()  # Commands run without it, but this one may stay open for long.
     BrowseApp(screen).run()
     if isinstance(screen, Picker) and screen.subscription:

@@ -5,12 +5,12 @@ from typing import Any
 import click
 
 from syncd.actions import naming, pinning
-from syncd.actions.switching import Setting, switch
-from syncd.cli.changes import SWITCH_VERBS, report_result
+from syncd.actions.switching import Setting
+from syncd.cli.changes import report_result
 from syncd.cli.command import Call, command
 from syncd.cli.completion import agent_ids, skill_names, source_names
-from syncd.cli.on_request import agents_that_still_list
 from syncd.cli.output import Result
+from syncd.cli.switches import VERBS, switch
 from syncd.reconcile.report import Report
 
 _skill = click.argument("skill", shell_complete=skill_names)
@@ -59,10 +59,8 @@ def _switch(
 ) -> Result:
     if not (skills or source):
         raise click.UsageError("Name a SKILL, or a source with --source.")
-    report = switch(call.paths, skills, setting, agent_words=agents, source=source, project=project)
-    if setting == "on-request":
-        report.problems += agents_that_still_list(call.paths)
-    return report_result(call, report, verbs=SWITCH_VERBS[setting])
+    report = switch(call.paths, skills, setting, agents, source=source, project=project)
+    return report_result(call, report, verbs=VERBS[setting])
 
 
 @command("prefer", "prefer review acme", "prefer review --forget")
