@@ -18,6 +18,7 @@ from syncd.reconcile.engine import reconcile
 from syncd.reconcile.holds import Given
 from syncd.reconcile.lacks import with_absent_subagents
 from syncd.reconcile.plan import NO_OPTIONS, PassOptions, Plan, make_plan
+from syncd.reconcile.relocation import with_left_behind
 from syncd.reconcile.report import Report
 from syncd.reconcile.resolve import key_of
 from syncd.reconcile.site import Site, followed_config, home_site, part_sites, store_lock
@@ -69,9 +70,9 @@ def plans_here(paths: Paths) -> list[Plan]:
 
 
 def _plans(where: Home | Project, site: Site) -> list[Plan]:
-    skills = make_plan(site)
+    skills = make_plan(with_left_behind(site))
     options = PassOptions(given=Given(welcome=skills.welcome))
-    parts = [make_plan(part, options) for part in where.part_sites(site, skills.ledger)]
+    parts = [make_plan(with_left_behind(part), options) for part in where.part_sites(site, skills.ledger)]
     for part in (part for part in parts if part.site.kind.comes_unasked):
         unserved = {plan.agent.id: plan.files.refused for plan in part.agent_folders}
         candidates = with_absent_subagents(skills.store.candidates, part.store.candidates, unserved)

@@ -74,7 +74,7 @@ class Reason(StrEnum):
     HELD = "that waits for `syncd approve`"
     REFUSED = "an agent that gets the skill does not get that subagent"
     TAKEN = "something else is installed under that name"
-    LIMITED = "one of the two is switched off for an agent, so they do not lie side by side"
+    LIMITED = "that is switched off for an agent that gets the skill"
 
 
 class Lack(Struct, frozen=True, gc=False, order=True):

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from syncd.config.model import Scope, Source
-from syncd.content.needs import Lack
+from syncd.content.needs import Lack, Needs
 from syncd.content.offers import Offer
 from syncd.content.power import Power
 from syncd.store.clashes import Clash
@@ -63,6 +63,12 @@ class Candidate(Struct, frozen=True):
         if self.offer:
             return not self.offer.is_companion
         return not self.folder or self.folder.is_skill
+
+    @property
+    def needs_beside(self) -> set[str]:
+        """The names of the skills and companions that its paths expect next to its folder."""
+        needs, receipt = self.offer.needs if self.offer else Needs(), self.folder and self.folder.receipt
+        return {*needs.skills.values(), *needs.companions.values(), *(receipt.companions if receipt else ())}
 
     @property
     def is_live(self) -> bool:

@@ -9,11 +9,10 @@ from syncd.reconcile.apply.plans import apply_plan
 from syncd.reconcile.observe import observe
 from syncd.reconcile.plan import NO_OPTIONS, PassOptions, Plan, make_plan, plan_from, scanner_for
 from syncd.reconcile.plan_store import as_applied
-from syncd.reconcile.relocation import after_bringing_along, former_stores, plan_relocation
+from syncd.reconcile.relocation import after_bringing_along, plan_relocation, with_left_behind
 from syncd.reconcile.report import LostBase, Report
 from syncd.reconcile.site import Site
 from syncd.reconcile.transfers import MoveIn, changes_of, found_after, notes_of, plan_published
-from syncd.store.layout import Store
 from syncd.store.scan import Scanner
 from syncd.store.version import committed_blobs
 from syncd.util.problems import Problem
@@ -24,9 +23,7 @@ _ROUNDS = 4  # A round that someone else's write got in the way of is done again
 def preview(site: Site, options: PassOptions) -> Report:
     """What `reconcile` would do."""
     transfers, problems = [*plan_relocation(site), *options.transfers], list[Problem]()
-    if formers := former_stores(site):  # What is to be brought along is read where it lies now.
-        site = replace(site, store=Store(site.store.live, site.store.work, site.kind))
-        site.store.left_behind = formers
+    site = with_left_behind(site)
     scanner = scanner_for(site)
     found = found_after(site, observe(site, scanner, options.commits), options.transfers)
     published = list(plan_published(site, found))

@@ -129,4 +129,5 @@ class Lacks:
         is_same = needed and needed.offer and winner.offer and needed.offer.files == winner.offer.files
         if not (winner is needed or is_same):
             return Reason.TAKEN
-        return Reason.LIMITED if winner.place != skill.place or winner.denied - skill.denied else None
+        is_apart = (skill.place, winner.place) == ("store", "limited")
+        return Reason.LIMITED if is_apart or winner.denied - skill.denied else None

@@ -155,6 +155,9 @@ def _wanted(
         for name, candidate in live.items()
         if agent.id not in candidate.denied and not (native and _is_found_in_store(agent, candidate))
     }
+    if native:  # Its tools take `..` from the link to a limited skill, and so stay in this folder.
+        needed = {need for name in names for need in live[name].needs_beside}
+        names |= {name for name in needed & live.keys() if agent.id not in live[name].denied}
     if site.config.commit and site.config.managed_disabled and agent.real_path not in site.shared_folders:
         # What is committed is the same on every machine. This machine's own links follow its policy.
         names = {name for name in names if not matches(key_for(name), site.config.managed_disabled)}

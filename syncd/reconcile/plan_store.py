@@ -145,6 +145,8 @@ def _plan_live(
     elif not (wanted or folder):  # It was deleted while its update is held.
         gone = Folder(change.path, candidate.name, candidate.last_live, kind=site.kind)
         if not (wanted := installed_version(gone, candidate.name, cache_folder)):
+            if (receipt := candidate.last_live) and not receipt.unvetted:
+                plan.lost_bases.append(LostBase(change.source, receipt, sorted(receipt.files)))
             return replace(candidate, place="parked")
         wanted = for_its_place(site, candidate, wanted)
         change = replace(change, commit=wanted.receipt.commit or change.commit)

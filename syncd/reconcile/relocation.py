@@ -1,4 +1,4 @@
-"""Planning to bring the work area along after the store has been moved and a link left in its place."""
+"""Planning to bring the work area along after the store or an agent's folder has been moved."""
 
 import os
 from collections.abc import Iterator
@@ -37,9 +37,18 @@ def former_stores(site: Site) -> list[Store]:
     return [Store(store.live, work + within, store.kind) for work in works]
 
 
+def with_left_behind(site: Site) -> Site:
+    """The site for looking without a pass, which reads what is to be brought along where it lies now."""
+    if formers := former_stores(site):
+        site = replace(site, store=Store(site.store.live, site.store.work, site.kind))
+        site.store.left_behind = formers
+    return site
+
+
 def plan_relocation(site: Site) -> Iterator[Relocate]:
     """Plan to move what former work areas hold into the present one."""
     store = site.store
+    yield from _after_agents(site)
     for former in former_stores(site):
         places = [(store, f"{former.work}/{name}", f"{store.work}/{name}") for name in _KEPT]
         for agent in site.agents:
@@ -49,9 +58,22 @@ def plan_relocation(site: Site) -> Iterator[Relocate]:
             Relocate(area, entry.path, f"{new}/{entry.name}")
             for area, old, new in places
             for entry in entries(old)
+            if not store.is_link_beside(entry.path)
         ]
         steps += [Relocate(store, f"{former.work}/{name}", f"{store.work}/{name}") for name in _RECORDS]
         yield from (step for step in steps if step.is_possible)
+
+
+def _after_agents(site: Site) -> Iterator[Relocate]:
+    """An agent's parked copies follow its folder."""
+    if not any(entries(f"{area.path}/parked") for area in entries(f"{site.store.work}/copies")):
+        return
+    present = {agent.id: agent.real_path for agent in site.agents}
+    for agent_id, before in read_ledger(site.paths, site.store.work).agent_folders.items():
+        if agent_id in present and before not in present.values():
+            old, new = site.store.for_copies(before), site.store.for_copies(present[agent_id])
+            steps = (Relocate(new, entry.path, f"{new.parked}/{entry.name}") for entry in entries(old.parked))
+            yield from (step for step in steps if step.is_possible)
 
 
 def after_bringing_along(store: Store, changes: list[Change]) -> list[Change]:

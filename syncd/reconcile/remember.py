@@ -58,6 +58,7 @@ def next_ledger(site: Site, found: Found, candidates: list[Candidate]) -> Ledger
         sources=records,
         stores=frozenset() if site.project else found.ledger.stores | {site.store.live},
         served=frozenset(served),
+        agent_folders=found.ledger.agent_folders | {agent.id: agent.real_path for agent in site.agents},
         borrowed={
             f"{agent_folder.path}/{name}": agent_folder.links[name]
             for agent_folder in found.agent_folders

@@ -141,7 +141,7 @@ def notes_of(site: Site, steps: Iterable[Transfer]) -> list[Problem]:
     """What to report of the steps that change no skill."""
     if not any(isinstance(step, Relocate) for step in steps):
         return []
-    message = f"The store has moved, so syncd's trash and parked skills follow it to {site.paths.work}."
+    message = f"The store or an agent's folder has moved, so what is put aside follows, in {site.paths.work}."
     return [Problem("relocated", message, "", "note")]
 
 

@@ -68,6 +68,15 @@ class Store:
         led_here = target.endswith(endings) or (parent in former_stores and target_name == name)
         return led_here and not os.path.exists(link)
 
+    def is_link_beside(self, path: str) -> bool:
+        """Whether an entry among the limited skills is only a link to the store's, for those that need it."""
+        folder, name = os.path.split(path)
+        target = os.readlink(path) if os.path.islink(path) else ""
+        leads_here = (
+            target.endswith(f"/{name}") and os.path.realpath(f"{folder}/{target[: -len(name)]}") == self.live
+        )
+        return leads_here or target == f"../../skills/{name}"  # The store may have moved since.
+
     def live_paths(self) -> list[str]:
         """The entries that take up a name: the store's, then the limited ones."""
         places = [self.limited, f"{self.work}/limited", *(former.limited for former in self.left_behind)]
@@ -75,8 +84,11 @@ class Store:
             entry
             for place in dict.fromkeys(places)
             for entry in entries(place)
-            if entry.is_symlink()
-            or any(os.path.lexists(f"{entry.path}/{name}") for name in (RECEIPT, self.kind.marker))
+            if (entry.is_symlink() and not self.is_link_beside(entry.path))
+            or (
+                not entry.is_symlink()
+                and any(os.path.lexists(f"{entry.path}/{name}") for name in (RECEIPT, self.kind.marker))
+            )
         ]
         return [
             entry.path

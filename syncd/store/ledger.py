@@ -73,6 +73,7 @@ class Ledger(Struct, frozen=True):
     prefer: dict[str, str] = {}
     served: frozenset[str] = frozenset()  # The skills that agents may have been given a link to, or a copy.
     borrowed: dict[str, str] = {}  # Links that were there before their skill, with their targets, by path.
+    agent_folders: dict[str, str] = {}  # Where each agent was last served, so that a move can be told.
 
 
 def read_ledger(paths: Paths, work: str) -> Ledger:

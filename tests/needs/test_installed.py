@@ -65,6 +65,28 @@ def test_a_shared_folder_comes_follows_upstream_and_goes(home, make_repo, more):
     assert [path.name for path in home.claude.iterdir()] == ["b"]
 
 
+@pytest.mark.parametrize("in_project", [False, True])
+def test_a_skill_that_is_off_for_one_agent_keeps_what_it_needs_beside_it(home, make_repo, in_project):
+    files = pack() | skills("a", body="[b](../b/SKILL.md)") | skills("b")
+    home.add_agents(".codex", ".qwen")
+    table, root = make_repo("r", files).table(), make_repo("app").path if in_project else home.path
+    config = root / "syncd.toml" if in_project else home.config
+    limited = root / ".agents/syncd/limited" if in_project else home.work / "limited"
+
+    def sync_without(*names):
+        write(config, "commit = true\n" * in_project + table + f"[agents.disabled]\ncodex = {list(names)}\n")
+        assert not home.json("sync", cwd=root)["problems"]
+        assert not home.json("sync", cwd=root)["changes"]
+
+    for names in ["a"], ["a", "b"], ["a"]:
+        sync_without(*names)
+        for folder in root / ".claude/skills", root / ".qwen/skills":
+            assert said(folder) == {"one"}
+            assert (folder / "a/../b/SKILL.md").exists() and (folder / "b/SKILL.md").exists()
+    sync_without()
+    assert not [*limited.iterdir(), *(root / ".qwen/skills").iterdir()]
+
+
 def test_a_shared_folder_that_runs_unasked_is_held(home, make_repo):
     repo = subscribed(home, make_repo, pack(header=HOOK))
     repo.commit(pack(header=HOOK, word="two"))

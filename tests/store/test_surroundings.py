@@ -104,6 +104,26 @@ def test_a_parked_copy_follows_a_moved_work_area(home, make_repo):
     assert scenes.MINE in (home.path / disk.COPIES / "a/SKILL.md").read_text()
 
 
+def test_a_parked_copy_follows_its_agents_folder(home, make_repo):
+    scenes.installed(home, make_repo, '[agents]\ncopy = ["claude-code"]\n')
+    scenes.edit(home.claude / "a")
+    home.run("disable", "a")
+    moved = home.claude.parent.rename(home.path / "elsewhere")
+    home.run("enable", "a", env={"CLAUDE_CONFIG_DIR": str(moved)})
+    assert scenes.MINE in (moved / "skills/a/SKILL.md").read_text()
+
+
+def test_looking_sees_the_work_area_that_a_moved_store_left_behind(home, make_repo):
+    scenes.installed(home, make_repo)
+    scenes.edit(home.store / "a")
+    home.add_agents(".codex")
+    home.run("disable", "a", "--agent", "codex")
+    (home.path / "dotfiles").mkdir()
+    home.store.symlink_to(home.store.rename(home.path / "dotfiles/skills"))
+    assert home.states()["a"] == "edited"
+    assert scenes.MINE.strip() in home.run("diff", "a", status=None).stdout
+
+
 def nest(folder, name, depth=1100):
     descriptor = os.open(folder, os.O_RDONLY)
     for _ in range(depth):
@@ -143,12 +163,14 @@ def test_very_deep_folders_are_copied(tmp_path):
         remove_tree(str(tmp_path / name))
 
 
-def test_a_skill_deleted_while_its_update_is_held_returns(home, make_repo):
+@pytest.mark.parametrize("with_cache", [False, True])
+def test_a_skill_deleted_while_its_update_is_held_returns(home, make_repo, with_cache):
     repo = scenes.installed(home, make_repo)
     before = disk.contents(home.store / "a")
     repo.commit({"skills/a/SKILL.md": skill_md("renamed", header="allowed-tools: Bash\n")})
     home.run("sync", status=3)
-    shutil.rmtree(home.store / "a")
+    for folder in [home.store / "a", home.cache] if with_cache else [home.store / "a"]:
+        shutil.rmtree(folder)
     home.run("sync", status=3)
     assert (disk.contents(home.claude / "a"), home.states()["a"]) == (before, "held")
 

@@ -31,7 +31,7 @@ from syncd.util.problems import disk_problem
 def apply_plan(plan: Plan, leave: frozenset[str], scanner: Scanner, report: Report) -> bool:
     """Apply a plan, short of repairing the paths to `leave`. True if another round is needed."""
     site = plan.site
-    if site.unattended and site.config.commit:
+    if not _may_write(site):
         plan = _short_of_committed(plan)
     steps = [
         step for step in plan.store.steps if not (isinstance(step, Arrival) and step.change.path in leave)
@@ -47,6 +47,7 @@ def apply_plan(plan: Plan, leave: frozenset[str], scanner: Scanner, report: Repo
     else:
         report.problems += plan.notes()
         applier.apply(site.store, steps)
+        _link_beside(plan, report)
         if interim != plan.ledger and applier.failed.isdisjoint(folder.name for folder in leaving):
             with suppress(OSError):  # The next pass writes it then.
                 write_ledger(site.paths, site.store.work, plan.ledger)
@@ -98,12 +99,40 @@ def _prepare(plan: Plan, ledger: Ledger, steps: list[Step]) -> None:
     if ledger != plan.found.stored:
         write_ledger(site.paths, site.store.work, ledger)
     _link_local_sources(site, plan.ledger)
+    for entry in entries(site.store.limited) if _may_write(site) else ():
+        if site.store.is_link_beside(entry.path) and os.readlink(entry) != _beside(plan).get(entry.name):
+            os.unlink(entry.path)
     if plan.is_of_skills:
         _withdraw_from_bundles(site, steps)
     if site.kind.generate:
         from syncd.reconcile.apply.files import keep_bases
 
         keep_bases(site.store, plan.agent_folders)
+
+
+def _may_write(site: Site) -> bool:
+    return not (site.unattended and site.config.commit)
+
+
+def _beside(plan: Plan) -> dict[str, str]:
+    """The links that limited skills need next to them, to what lies in the store, with their targets."""
+    store, candidates = plan.site.store, plan.store.candidates
+    needed = {name for skill in candidates if skill.place == "limited" for name in skill.needs_beside}
+    return {
+        other.name: f"{os.path.relpath(store.live, store.limited)}/{other.name}"
+        for other in (candidates if needed else ())
+        if other.place == "store" and other.name in needed
+    }
+
+
+def _link_beside(plan: Plan, report: Report) -> None:
+    limited = plan.site.store.limited
+    try:
+        for name, target in _beside(plan).items() if _may_write(plan.site) else ():
+            if os.path.isdir(limited) and not os.path.lexists(f"{limited}/{name}"):
+                os.symlink(target, f"{limited}/{name}")
+    except OSError as error:
+        report.problems.append(disk_problem(error, "write to the work area"))
 
 
 def _link_local_sources(site: Site, ledger: Ledger) -> None:
