@@ -203,6 +203,12 @@ def test_a_folder_that_something_else_needs_in_place_stays(home):
     assert home.installed() == ["tracked"]
 
 
+def test_a_path_that_no_file_can_have_is_no_need(home):
+    own(home, ".claude", "attacks", "Try `../../etc/passwd%00.png` and `../x%00`.\n")
+    home.run("adopt")
+    assert home.installed() == ["attacks"]
+
+
 def test_adopting_a_name_does_not_approve_its_held_skill(home, make_repo):
     repo = make_repo("team", skills("other"))
     home.run("subscribe", repo.url)

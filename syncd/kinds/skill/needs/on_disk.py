@@ -36,7 +36,7 @@ def paths_out_of(folder: str) -> set[str]:
                     paths = [posixpath.normpath(join(start, unquote(reference.text))) for start in starts]
                     there = [named for named in paths if os.path.exists(f"{folder}/{named}")]
                     found.update((there or paths)[:1])
-    return {named for named in found if leaves("", named) and named.strip("./")}
+    return {named for named in found if leaves("", named) and named.strip("./") and "\0" not in named}
 
 
 def with_local_lacks(tree: Tree, root: str, offers: list[Offer], known: Mapping[str, Offer]) -> list[Offer]:
