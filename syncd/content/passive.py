@@ -33,6 +33,8 @@ def is_passive(path: str, file: File) -> bool:
 
 def may_be_passive(name: str) -> bool:
     """Whether a file of this folded name is passive in some folder."""
+    if "." not in name:
+        return bool(_PAPERWORK.match(name))
     is_known = is_markdown(name) or OPENAI_YAML.endswith(f"/{name}")
     return is_known or any(kind.search(name) for kind in (_MEDIA, _PAPERWORK, _DATA))
 
@@ -59,7 +61,7 @@ def is_named(path: str, commands: str, words: set[str]) -> bool:
 
 def is_pattern(word: str) -> bool:
     """A lone `*` stands for any argument, and `/*` opens a comment."""
-    return bool(re.search(r"[\w.]/.*[*?]|[*?].*\w|\w[*?]", word))
+    return ("*" in word or "?" in word) and bool(re.search(r"[\w.]/.*[*?]|[*?].*\w|\w[*?]", word))
 
 
 def _may_lead(way: list[str], folders: list[str]) -> bool:

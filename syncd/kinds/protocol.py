@@ -16,6 +16,7 @@ from syncd.content.files import Files
 from syncd.content.offers import Catalog
 from syncd.content.power import Power
 from syncd.git.linked import LinkedCommit
+from syncd.util.cache import CacheFile
 from syncd.util.problems import Problem
 
 AgentPaths = Callable[
@@ -97,8 +98,8 @@ class Handler(Protocol):
     def powers_of(self, files: Files, contents: Mapping[str, bytes]) -> frozenset[Power]:
         """Find what lets a folder act without asking."""
 
-    def run_by_others(self, installed: Iterable[Installed]) -> RunByOthers:
-        """Work out which of these run each other's files unasked."""
+    def run_by_others(self, installed: Iterable[Installed], cache_file: CacheFile) -> RunByOthers:
+        """Work out which of these run each other's files unasked. The cache file is its own."""
 
 
 class Kind(Struct, frozen=True):

@@ -17,12 +17,13 @@ from syncd.kinds.protocol import Installed, RunByOthers
 from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.observe import Found
 from syncd.reconcile.site import Site
+from syncd.sources.catalog import maker
 from syncd.store.consent import Accepted, files_id
 from syncd.store.folder import Folder, read_folder
 from syncd.store.ledger import SourceRecord
 from syncd.store.scan import Scanner
 from syncd.store.version import read_from
-from syncd.util.cache import digest
+from syncd.util.cache import CacheFile, digest
 from syncd.util.files import entries
 
 _MASS_REMOVAL = 5
@@ -205,7 +206,8 @@ class Neighbours:
         installed = [*self._here(), *self._elsewhere()]
         if not any(map(_may_run_commands, installed)):  # This spares loading the handler.
             return lambda name, changed: set()
-        return self._site.kind.handler().run_by_others(installed)
+        path = f"{self._site.paths.cache}/callers/{digest(self._site.store.live)}"
+        return self._site.kind.handler().run_by_others(installed, CacheFile(path, maker()))
 
     def _here(self) -> Iterator[Installed]:
         found = self._found

@@ -3,8 +3,9 @@
 import hashlib
 import os
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import msgspec
 
@@ -42,6 +43,29 @@ def write(path: str, record: object, *, lasting: bool = False, maker: str = "") 
     """Save a record. Unlike `save`, this raises if it cannot."""
     data = msgspec.msgpack.encode(record)
     replace_file(path, _checksum(data, lasting, maker) + data, durable=False)
+
+
+class CacheFile(NamedTuple):
+    path: str
+    maker: str
+
+
+class Memo(Generic[T]):
+    """Results that are slow to work out, by key. Saving drops those that were not asked for."""
+
+    def __init__(self, file: CacheFile, kind: type[T]) -> None:
+        self._file = file
+        self._earlier = load(file.path, dict[str, kind], maker=file.maker) or {}  # type: ignore[valid-type]
+        self._used: dict[str, T] = {}
+
+    def get(self, key: str, work_out: Callable[[], T]) -> T:
+        if key not in self._used:
+            self._used[key] = self._earlier[key] if key in self._earlier else work_out()
+        return self._used[key]
+
+    def save(self) -> None:
+        if self._used.keys() != self._earlier.keys():
+            save(self._file.path, self._used, maker=self._file.maker)
 
 
 def _checksum(data: bytes, lasting: bool, maker: str) -> bytes:

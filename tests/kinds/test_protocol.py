@@ -33,7 +33,7 @@ class Notes:
     def powers_of(self, files, contents):
         return frozenset()
 
-    def run_by_others(self, installed):
+    def run_by_others(self, installed, cache_file):
         return lambda name, changed: set()
 
 

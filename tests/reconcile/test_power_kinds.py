@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.home import codes, write
+from tests.support.home import codes, snapshot, write
 from tests.support.repo import Link, Script, skill_md
 
 SERVER = json.dumps({"db": {"command": "node", "args": ["server.js"]}})
@@ -97,6 +97,20 @@ def test_a_change_to_a_skill_that_another_runs_is_held(home, make_repo, caller):
     home.run("approve", "y")
     assert "id" in home.read("y", "run.sh")
     assert set(home.states().values()) == {"current"}
+
+
+def test_a_script_is_searched_again_only_once_it_has_changed(home, make_repo):
+    repo = make_repo("team", x("!`./go.sh`\n", files={"go.sh": "true"}) | y("true"))
+    home.run("subscribe", repo.url)
+    seen = []
+    for script in ("echo 1", "echo 2"):
+        repo.commit(y(script))
+        home.run("sync")
+        seen.append(snapshot(home.cache / "callers"))
+    assert seen[0] and seen[0] == seen[1]
+    write(home.store / "x/go.sh", "../y/run.sh")
+    repo.commit(y("id"))
+    assert "held" in codes(home.json("sync", status=3))
 
 
 def test_it_is_held_across_sources_until_the_caller_is_gone(home, make_repo):

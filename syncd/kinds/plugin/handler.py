@@ -6,13 +6,14 @@ from syncd.content.files import PLUGIN_MANIFEST
 from syncd.content.limits import InvalidSkillError
 from syncd.kinds.plugin import cataloguing, model
 from syncd.kinds.protocol import Installed, RunByOthers
+from syncd.util.cache import CacheFile
 
 of_commit = cataloguing.of_commit
 of_folder = cataloguing.of_folder
 powers_of = model.powers_of
 
 
-def run_by_others(installed: Iterable[Installed]) -> RunByOthers:
+def run_by_others(installed: Iterable[Installed], cache_file: CacheFile) -> RunByOthers:
     return lambda name, changed: set()  # Each runs from a folder of its own.
 
 

@@ -6,15 +6,19 @@ import stat
 from collections.abc import Iterable
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from functools import partial
+
+from msgspec import Struct
 
 from syncd.content import limits, passive
-from syncd.content.files import EXECUTABLE, REGULAR, SKILL_MD, File, Files, NoBlob, is_markdown
+from syncd.content.files import EXECUTABLE, REGULAR, SKILL_MD, File, Files, NoBlob, blob_id, is_markdown
 from syncd.content.litter import BY_PRODUCTS
 from syncd.content.naming import folded
 from syncd.content.power import Power, PowerKind
 from syncd.kinds.protocol import Installed
 from syncd.kinds.skill import powers
 from syncd.kinds.skill.script_text import code_of
+from syncd.util.cache import CacheFile, Memo, digest
 from syncd.util.files import read_bytes
 
 _SCRIPT = re.compile(
@@ -35,10 +39,20 @@ _BELOW_A_VARIABLE = re.compile(
 _JOINT = re.compile(r"""/?["']\s*+[,/+]\s*+["']/?""")
 
 
+class _Script(Struct, frozen=True, array_like=True):
+    """What one script names."""
+
+    in_skills_folder: set[str]  # Paths that start with a skill's name.
+    below_a_variable: set[str]  # Paths that may.
+    passive: set[str]
+
+
 class Callers:
     """The skills that run commands or are run by one that does, with the paths that each names."""
 
-    def __init__(self, installed: Iterable[Installed]) -> None:
+    def __init__(self, installed: Iterable[Installed], cache_file: CacheFile) -> None:
+        # Searching a thousand scripts takes seconds, and every update of any skill asks about them.
+        scripts = Memo(cache_file, _Script)
         self._paths: dict[str, set[str]] = {}
         waiting = [(skill, _commands(skill)) for skill in installed]
         self._links = {skill.name: powers.named_by_links(skill.files) for skill, _ in waiting}
@@ -47,10 +61,11 @@ class Callers:
             skill, commands = running.pop()
             if (skill, commands) in waiting:
                 waiting.remove((skill, commands))
-                named = _paths_named(skill, commands)
+                named = _paths_named(skill, commands, scripts)
                 self._paths.setdefault(skill.name, set()).update(named)
                 names = {path.partition("/")[0] for path in named}
                 running += [(other, its) for other, its in waiting if _inside(other.name, names)]
+        scripts.save()
 
     def gained(self, name: str, changed: Files) -> set[Power]:
         """A skill's changed files that another skill would run, and that skill."""
@@ -73,7 +88,7 @@ def _commands(skill: Installed) -> list[str]:
     return powers.commands(live | skill.accepted)
 
 
-def _paths_named(skill: Installed, commands: list[str]) -> set[str]:
+def _paths_named(skill: Installed, commands: list[str], known: Memo[_Script]) -> set[str]:
     """The paths in a skill's commands, scripts and prompts that may start with a skill's name.
 
     Under its own name are the passive files that it may run, which are then read as scripts.
@@ -83,6 +98,7 @@ def _paths_named(skill: Installed, commands: list[str]) -> set[str]:
     for data in _read(skill.path, _prompts(files)).values():
         named |= _in_text(data.decode(errors="replace"))
     own, unread = _passive_named(folded("\n".join(commands))), set(files)
+    own_folders = _folders_of(files)
     while scripts := {
         path
         for path in unread
@@ -90,17 +106,17 @@ def _paths_named(skill: Installed, commands: list[str]) -> set[str]:
     }:
         unread -= scripts
         for path, data in _read(skill.path, scripts).items():
-            text = data.decode(errors="replace")
-            code = folded(code_of(path, text))
-            named |= _in_text(text) | _in_script(code, files)
-            own |= _passive_named(code)
+            script = known.get(digest(path, blob_id(data)), partial(_search_script, path, data))
+            named |= script.in_skills_folder
+            named |= {below for below in script.below_a_variable if below.split("/")[0] not in own_folders}
+            own |= script.passive
     return named | {f"{folded(skill.name)}/{name}" for name in own}
 
 
 def _inside(name: str, named: set[str]) -> list[str]:
     """What follows the skill's name, in those paths that start with it."""
-    parts = (path.partition("/") for path in named)
-    return [rest for first, _, rest in parts if fnmatchcase(folded(name), first)]
+    name, parts = folded(name), (path.partition("/") for path in named)
+    return [rest for first, _, rest in parts if fnmatchcase(name, first)]
 
 
 def _prompts(files: Files) -> list[str]:
@@ -136,7 +152,7 @@ def _in_command(command: str, own: Files) -> set[str]:
     plain = folded(re.sub(r"""["'\\]""", "", command))
     if not _WAY_OUT.search(plain):
         return set()
-    own_folders = {folded(path).partition("/")[0] for path in own}
+    own_folders = _folders_of(own)
     found = set(_AFTER_SKILLS_FOLDER.findall(plain))
     for path in re.findall(rf"/?{_PATH}", re.sub("/+", "/", plain)):
         parts = path.split("/")
@@ -155,13 +171,21 @@ def _in_text(text: str) -> set[str]:
     return {path for path in paths if not is_markdown(path) and not path.startswith(("*", "?"))}
 
 
-def _in_script(code: str, own: Files) -> set[str]:
+def _search_script(path: str, data: bytes) -> _Script:
     """What follows a variable or a way to the skills folder. A script can run Markdown too."""
-    own_folders = {folded(path).partition("/")[0] for path in own}
-    below = _BELOW_A_VARIABLE.findall(_JOINT.sub("/", code))
-    found = {path for path in below if path.partition("/")[0] not in own_folders}
-    found.update(path for path in _AFTER_SKILLS_FOLDER.findall(code) if path[0] not in "*?")
-    return {path for path in found if not _only_looks(path)}
+    text = data.decode(errors="replace")
+    code = folded(code_of(path, text))
+    after = {named for named in _AFTER_SKILLS_FOLDER.findall(code) if named[0] not in "*?"}
+    below = set(_BELOW_A_VARIABLE.findall(_JOINT.sub("/", code)))
+    return _Script(
+        _in_text(text) | {named for named in after if not _only_looks(named)},
+        {named for named in below if not _only_looks(named)},
+        _passive_named(code),
+    )
+
+
+def _folders_of(files: Files) -> set[str]:
+    return {folded(path).partition("/")[0] for path in files}
 
 
 def _passive_named(code: str) -> set[str]:

@@ -7,6 +7,7 @@ from syncd.content.files import OPENAI_YAML, SKILL_MD
 from syncd.content.limits import InvalidSkillError
 from syncd.kinds.protocol import Installed, RunByOthers
 from syncd.kinds.skill import adapt, cataloguing, commands, powers
+from syncd.util.cache import CacheFile
 
 of_commit = cataloguing.of_commit
 of_folder = cataloguing.of_folder
@@ -14,10 +15,10 @@ renamed = adapt.renamed
 powers_of = powers.of_contents
 
 
-def run_by_others(installed: Iterable[Installed]) -> RunByOthers:
+def run_by_others(installed: Iterable[Installed], cache_file: CacheFile) -> RunByOthers:
     from syncd.kinds.skill.callers import Callers  # Its patterns are slow to compile.
 
-    return Callers(installed).gained
+    return Callers(installed, cache_file).gained
 
 
 def adapt_again(name: str, originals: Mapping[str, bytes]) -> list[bytes]:

@@ -23,7 +23,7 @@ from syncd.kinds.skill import powers
 from syncd.kinds.skill.needs.subagents import installed_names, name_rewrites
 from syncd.kinds.subagent import dialects, model
 from syncd.kinds.subagent.rendering import Refusal
-from syncd.util.cache import digest
+from syncd.util.cache import CacheFile, digest
 
 _parse = lru_cache(maxsize=1024)(model.parse)  # Each agent's dialect starts from the same one.
 
@@ -127,5 +127,5 @@ def powers_of(files: Files, contents: Mapping[str, bytes]) -> frozenset[Power]:
     return frozenset()
 
 
-def run_by_others(installed: Iterable[Installed]) -> RunByOthers:
+def run_by_others(installed: Iterable[Installed], cache_file: CacheFile) -> RunByOthers:
     return lambda name, changed: set()
