@@ -6,8 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from syncd.actions.configure import find_source
-from syncd.actions.resolving import clashes_in
-from syncd.actions.settle import has_edits, is_held, note_as_shown
+from syncd.actions.settle import clashes_in, has_edits, is_held, note_as_shown
 from syncd.config.model import GitSource
 from syncd.config.paths import Paths
 from syncd.content.files import LINK, REGULAR, File, Files, NoBlob, blob_id, differing

@@ -10,8 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from syncd.actions.configure import ConfigEditor, editor_for, own_source
-from syncd.actions.locate import Location, locate
-from syncd.actions.pasted import if_no_git_host
+from syncd.actions.locate import Location, if_no_git_host, locate
 from syncd.config.address import is_same_repository
 from syncd.config.edit import Edit, remove_source, set_source
 from syncd.config.model import PARTS, Config, GitSource, Selection, Source

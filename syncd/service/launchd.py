@@ -5,8 +5,7 @@ import plistlib
 import time
 
 from syncd.config.paths import Paths
-from syncd.service.launch import Launch
-from syncd.service.manager import run_tool, template, try_tool, why_failed
+from syncd.service.launch import Launch, run_tool, template, try_tool, why_failed
 from syncd.util.problems import Problem
 
 LABEL = "local.syncd"

@@ -5,8 +5,7 @@ import re
 
 from platformdirs.unix import Unix
 
-from syncd.service.launch import Launch
-from syncd.service.manager import run_tool, template, try_tool, why_failed
+from syncd.service.launch import Launch, run_tool, template, try_tool, why_failed
 from syncd.util.problems import Problem
 
 UNIT = "syncd.service"

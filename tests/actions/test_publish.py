@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import syncd
-from syncd.actions.publish.commit import pull_request_url
+from syncd.actions.publish.run import pull_request_url
 from syncd.actions.publish.sharing import mentioned
 from syncd.config.address import parse_address
 from tests.daemon.running import Daemon

@@ -8,9 +8,8 @@ from pathlib import Path
 import pytest
 
 from syncd.config.paths import find_paths
-from syncd.service.launch import Launch, plan_launch
+from syncd.service.launch import Launch, plan_launch, template
 from syncd.service.launchd import Launchd
-from syncd.service.manager import template
 from syncd.service.systemd import Systemd
 from syncd.util.problems import UsageError
 from tests.support.repo import Script, write_files

@@ -3,7 +3,7 @@
 import os
 import shlex
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 
 from msgspec.structs import replace
 
@@ -160,21 +160,12 @@ def _differing(key: str, holder: Candidate | None, unmanaged_folders: list[Unman
 Obstacle = tuple[str, str]  # The cause, and the remedy.
 
 
-class Tracked:
-    """What git tracks. Many keep an agent's folder in their dotfiles."""
-
-    def __init__(self) -> None:
-        self._by_folder: dict[str, set[str]] = {}
-
-    def has(self, path: str) -> bool:
-        """Whether git tracks this file, or something in this folder."""
-        folder, name = os.path.split(path)
-        if folder not in self._by_folder:
-            files = []
-            with suppress(SyncdError):
-                files = tracked_files(folder) if find_checkout(folder) else []
-            self._by_folder[folder] = {file.partition("/")[0] for file in files}
-        return name in self._by_folder[folder]
+def tracked_names(folder: str) -> set[str]:
+    """The entries that git tracks, or tracks something in. Many keep an agent's folder in their dotfiles."""
+    with suppress(SyncdError):
+        if find_checkout(folder):
+            return {file.partition("/")[0] for file in tracked_files(folder)}
+    return set()
 
 
 class Obstacles:
@@ -183,7 +174,7 @@ class Obstacles:
     def __init__(self, plan: Plan, *, named: bool) -> None:
         self._plan = plan
         self._named = named
-        self._tracked = Tracked()
+        self._tracked = cache(tracked_names)
 
     def of(self, key: str, agent_folder: AgentFolder, folder: str) -> Problem | None:
         reason = (
@@ -199,7 +190,7 @@ class Obstacles:
         config, word = self._plan.site.config, shlex.quote(key)
         if any(config.is_disabled(key) or config.is_disabled(key, agent.id) for agent in agent_folder.agents):
             return "the name is switched off", f"Run `syncd enable {word}` first."
-        if not self._named and self._tracked.has(folder):
+        if not self._named and os.path.basename(folder) in self._tracked(os.path.dirname(folder)):
             return "a git repository tracks it", f"`syncd adopt {word}` moves it all the same."
         return None
 

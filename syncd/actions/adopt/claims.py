@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from msgspec import Struct
@@ -106,11 +107,11 @@ class _Sources:
 
     def __init__(self, site: Site) -> None:
         self._site = site
-        self._locations: dict[str, Location] = {}
+        self._location_of = cache(self._locate)
         self._new: dict[tuple[str, str, str], Source] = {}
 
     def claim(self, folder: Folder, entry: LockEntry, offered: list[tuple[Source, Offer]]) -> Claim:
-        location, ref = self._locate(entry.address), entry.ref or ""
+        location, ref = self._location_of(entry.address), entry.ref or ""
         pin = entry.pinned_ref
         claim = Claim(
             folder, Source(name="", scope="team"), key_for(entry.name), entry.path, entry.skill_folder_hash
@@ -134,11 +135,9 @@ class _Sources:
         return replace(claim, source=self._new_source(location, ref, pin), keys=keys)
 
     def _locate(self, address: str) -> Location:
-        if address not in self._locations:
-            # As a git source, a checkout can have edits merged. A linked folder cannot.
-            text = parse_address(address).url if os.path.exists(f"{address}/.git") else address
-            self._locations[address] = locate(self._site.paths, text, self._site.config.timeout)
-        return self._locations[address]
+        # As a git source, a checkout can have edits merged. A linked folder cannot.
+        text = parse_address(address).url if os.path.exists(f"{address}/.git") else address
+        return locate(self._site.paths, text, self._site.config.timeout)
 
     def _new_source(self, location: Location, ref: str, pin: str) -> Source:
         if (key := (location.repository, ref, pin)) not in self._new:

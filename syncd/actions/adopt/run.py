@@ -1,13 +1,13 @@
 """`syncd adopt`: look and fetch without the lock, then ask a pass for the transfers."""
 
 import os
-from functools import partial
+from functools import cache, partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from syncd.actions.adopt.bases import Base, check_claims
-from syncd.actions.adopt.choices import STORE, Tracked, add_problems, choose, find_unmanaged
+from syncd.actions.adopt.choices import STORE, add_problems, choose, find_unmanaged, tracked_names
 from syncd.actions.adopt.claims import Claim, find_claims, subscribing
 from syncd.actions.adopt.installer import LockEntry, encode_listings, read_locks, set_listed
 from syncd.actions.configure import ConfigEditor
@@ -171,11 +171,11 @@ def _conversions(
     plan: Plan, commands: list[tuple[str, str]], taken: set[str], *, named: bool
 ) -> tuple[list[Convert], list[Problem]]:
     """A command that git tracks is converted only if the person `named` it."""
-    config, tracked = plan.site.config, Tracked()
+    config, tracked = plan.site.config, cache(tracked_names)
     taken = taken | {key_of(skill) for skill in plan.store.candidates}
     conversions, problems = [], []
     for name, path in commands:
-        if not named and tracked.has(path):
+        if not named and os.path.basename(path) in tracked(os.path.dirname(path)):
             message = f"{path} stays a command, as a git repository tracks it."
             remedy = f"`syncd adopt --commands {name}` converts it all the same."
             problems.append(Problem("not-adopted", message, remedy, skill=name))

@@ -7,8 +7,7 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from syncd.actions.publish.commit import with_identity
-from syncd.actions.publish.direct import BehindError, push_draft
+from syncd.actions.publish.commit import BehindError, push_draft, with_identity
 from syncd.actions.publish.draft import Draft, Subject, edited_folder, left_out_notes
 from syncd.actions.settle import copies_of
 from syncd.config.load import load_config

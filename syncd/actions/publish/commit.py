@@ -1,20 +1,31 @@
-"""Making a commit in a mirror, which has no work tree and may lack files, and where to propose it."""
+"""Making a commit in a mirror, which may lack files, and pushing it to a followed branch, never by force."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
-from urllib.parse import quote
 
-from syncd.actions.publish.draft import Draft, Subject
-from syncd.config.address import Address
+from msgspec.structs import replace
+
+from syncd.actions.publish.draft import Draft, Subject, draft_of
+from syncd.content.files import as_committed, differing
+from syncd.content.limits import InvalidSkillError
+from syncd.content.offers import Offer
 from syncd.git import runner
-from syncd.git.branch import NO_COMMITS
+from syncd.git.branch import NO_COMMITS, followed_branch, newest_or_empty
 from syncd.git.errors import GitError
+from syncd.git.linked import LinkedCommit
 from syncd.git.remote import Remote
+from syncd.reconcile.candidate import Candidate
+from syncd.reconcile.plan_store import offered_version
+from syncd.reconcile.transfers import await_merge
+from syncd.sources import catalog
 from syncd.sources.fetch import with_remote
+from syncd.store.anchoring import anchored
 from syncd.util.files import scratch_folder
 from syncd.util.problems import SyncdError, UsageError
 
 T = TypeVar("T")
+_TRIES = 5
 
 
 def _settings(url: str) -> tuple[str, ...]:
@@ -69,20 +80,76 @@ def make_commit(remote: Remote, subject: Subject, parent: str, draft: Draft) -> 
         raise SyncdError("commit", f"Could not make the commit: {error.problem.message}", remedy) from None
 
 
-def pull_request_url(address: Address, branch: str, base: str) -> str | None:
-    """The page that opens a pull request, if the host is known. An empty `base` is the default branch."""
-    host, _, path = address.repository.partition("/")  # This spelling never holds credentials.
-    scheme = address.url.partition("://")[0]
-    if scheme not in ("http", "https"):  # An SSH account and port say nothing of the web site.
-        scheme, host = "https", host.rpartition("@")[2].partition(":")[0]
-    site, head, into = f"{scheme}://{host}/{quote(path)}", quote(branch), quote(base)
-    if "github" in host:
-        return f"{site}/compare/{into}...{head}?expand=1" if base else f"{site}/pull/new/{head}"
-    if "gitlab" in host:
-        target = f"&merge_request%5Btarget_branch%5D={into}" if base else ""
-        return f"{site}/-/merge_requests/new?merge_request%5Bsource_branch%5D={head}{target}"
-    if host == "bitbucket.org":
-        return f"{site}/pull-requests/new?source={head}" + (f"&dest={into}" if base else "")
-    if any(word in host for word in ("codeberg", "gitea", "forgejo")):
-        return f"{site}/compare/{into}...{head}" if base else f"{site}/compare/{head}"
-    return None
+class BehindError(Exception):
+    """The branch has a version of the skill that a pass has yet to merge."""
+
+
+def push_draft(subject: Subject, remote: Remote) -> Draft:
+    """Push on top of whatever arrives meanwhile."""
+    source = subject.source
+    tip = newest_or_empty(remote, source.ref)
+    branch = followed_branch(remote, source.ref, tip)
+    for _ in range(_TRIES):
+        draft = draft_of(remote, tip, subject)
+        is_merged = _is_merged(subject, draft.offer)
+        if not (is_merged or subject.adds_and_removes):
+            raise BehindError
+        if subject.dry_run or not draft.changes:
+            return replace(draft, branch=branch) if draft.changes else draft
+        commit = make_commit(remote, subject, tip, draft)
+        _refuse_invalid(remote, subject, draft, commit)
+        try:
+            remote.push(commit, branch)
+        except GitError as error:
+            before, tip = tip, newest_or_empty(remote, source.ref)
+            if tip == before:
+                remedy = f"Check that your git login may push to {branch}. The edit stays here until it can."
+                raise SyncdError(
+                    "push", f"Could not push to {branch}: {error.problem.message}", remedy
+                ) from None
+            if not remote.has_in_history(tip, commit):  # Else only the host's answer was lost.
+                continue
+        with suppress(SyncdError, OSError):  # The next fetch brings the commit in any case.
+            _follow(remote, subject, commit, draft.offer if is_merged else None)
+        return replace(draft, branch=branch, commit=commit, pushed=True)
+    raise SyncdError("busy", f"Others kept pushing to {branch}.", "Try again.")
+
+
+def _refuse_invalid(remote: Remote, subject: Subject, draft: Draft, commit: str) -> None:
+    """Nobody reviews this commit, and an invalid skill would take no further edit, not even its repair."""
+    place = draft.offer or draft.receipt
+    for offer in catalog.build(LinkedCommit(remote.mirror, subject.source, commit, remote)).offers:
+        if place and offer.path == place.path and offer.fault:
+            raise InvalidSkillError(offer.fault)
+
+
+def _is_merged(subject: Subject, offer: Offer | None) -> bool:
+    """Whether the installed skill has all that upstream changed in it."""
+    stored = subject.stored
+    if not (offer and stored):
+        return False
+    # The link to a skill inside it is absent while that one is off.
+    return (
+        set(differing(as_committed(stored.offered, stored.originals), offer.committed)) <= offer.inner.keys()
+    )
+
+
+def _follow(remote: Remote, subject: Subject, commit: str, edited: Offer | None) -> None:
+    """Make a pushed commit the source's tip, and the base for further edits of the skill."""
+    source, site, before = subject.source, subject.site, subject.stored
+    if source.pin:
+        return
+    offers = catalog.build(LinkedCommit(remote.mirror, source, commit, remote)).offers
+    offer = next(
+        (offer for offer in offers if edited and offer.path == edited.path and not offer.fault), None
+    )
+    if offer and before and subject.folder.receipt == before:
+        sent = offered_version(site, Candidate(before.name, source, offer, commit=commit), remote.mirror.path)
+        if before.anchor:
+            sent = anchored(sent, before.anchor, site.paths.home)
+        # A file that the edit newly needs is not here yet, and must not pass for a deleted one.
+        here = before.files.keys() | subject.folder.files.keys()
+        files = {path: file for path, file in sent.files.items() if path in here}
+        originals = {path: file for path, file in sent.receipt.originals.items() if path in here}
+        await_merge(site.store, replace(sent.receipt, files=files, originals=originals), before)
+    remote.mirror.move_tip(source.revision, commit)

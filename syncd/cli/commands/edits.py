@@ -70,12 +70,12 @@ def resolve(call: Call, skill: str, mine: bool, theirs: bool) -> Result:
 
     With no option, $VISUAL or $EDITOR opens a scratch copy of the files that clash.
     """
-    from syncd.actions import resolving
+    from syncd.actions import settle
 
     if mine and theirs:
         raise click.UsageError("Give --mine or --theirs, not both.")
     return report_result(
-        call, resolving.resolve(call.paths, skill, "mine" if mine else "theirs" if theirs else None)
+        call, settle.resolve(call.paths, skill, "mine" if mine else "theirs" if theirs else None)
     )
 
 

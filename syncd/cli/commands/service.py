@@ -6,8 +6,7 @@ import click
 from syncd.cli.command import Call, command, common_options, examples_text
 from syncd.cli.output import Result, prose, relative_time, tilde
 from syncd.service import control
-from syncd.service.launch import plan_launch
-from syncd.service.manager import run_tool
+from syncd.service.launch import plan_launch, run_tool
 from syncd.service.presence import running_daemon, stalls
 from syncd.util.problems import Problem
 from syncd.util.text import some
