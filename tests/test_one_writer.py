@@ -19,7 +19,6 @@ ELSEWHERE = (
     "sources/",
     "util/",
     "actions/settle.py",
-    "actions/resolving.py",
 )
 
 

@@ -69,7 +69,7 @@ class Fetcher(Worker[Check, Finished]):
                 groups[key] = (*groups.get(key, ()), source)
         for key, check in list(self._checks.items()):
             if groups.get(key) != check.sources:
-                self.drop(self._checks.pop(key))
+                self.retire(self._checks.pop(key))
         for key, group in groups.items():
             if key not in self._checks:
                 self._checks[key] = Check(group, key[1])

@@ -51,7 +51,7 @@ class Projects(Worker[_Followed, Report]):
         touched = [self._touched.pop() for _ in range(len(self._touched))]
         projects = remembered_projects(self._paths)
         for root in self._followed.keys() - {project.root for project in projects}:
-            self.drop(self._followed.pop(root))
+            self.retire(self._followed.pop(root))
         for project in projects:
             followed = self._followed.setdefault(project.root, _Followed(project))
             followed.is_doubted = True

@@ -28,7 +28,7 @@ class Task:
     due: float = 0  # On the wall clock.
     job: str = ""  # Set from when it is scheduled until its result is in.
     again: bool = False  # Asked for while it was running, perhaps too late to count.
-    is_dropped: bool = False
+    is_retired: bool = False
     failures: int = 0
 
 
@@ -96,16 +96,16 @@ class Worker(ABC, Generic[T, R]):
         else:
             task.again = True
 
-    def drop(self, task: T) -> None:
+    def retire(self, task: T) -> None:
         """Never run a task again, and ignore any result that is still to come."""
-        task.is_dropped = True
+        task.is_retired = True
         self._cancel(task)
 
     def collect(self) -> list[R]:
         """Finish the tasks that have ended since the last call, and give their results."""
         results = []
         for task, result in [self._ended.get() for _ in range(self._ended.qsize())]:
-            if not task.is_dropped:
+            if not task.is_retired:
                 again, task.again, task.job = task.again, False, ""
                 wait = self.finish(task, result)
                 if again or wait is not None:

@@ -1,4 +1,4 @@
-"""What systemd and launchd have in common: a command and an environment like this shell's, and their tools."""
+"""What systemd and launchd have in common: starting syncd as this shell would, and running their tools."""
 
 import os
 import re

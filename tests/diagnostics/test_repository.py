@@ -2,7 +2,7 @@ import pytest
 
 from tests.diagnostics.layout import described, of_code
 from tests.support.home import codes, snapshot
-from tests.support.repo import Link, skill_md, skills, write_files
+from tests.support.repo import Link, Repo, skill_md, skills, write_files
 
 
 def test_the_working_tree_is_checked_as_it_is(home, make_repo):
@@ -91,3 +91,17 @@ def test_base_says_what_a_branch_changes(home, make_repo):
     assert "plain gains allowed-tools: Bash" in home.run("doctor", repo.path, "--base", "main").stdout
     assert "Fetch it first" in home.run("doctor", repo.path, "--base", "origin/main", status=2).text
     home.run("doctor", "--strict", status=2)
+
+
+def test_base_works_in_a_worktree_of_a_sha256_repository(home, tmp_path):
+    repo = Repo(tmp_path / "modern", skills("old"), object_format="sha256")
+    fork = repo.git("rev-parse", "HEAD")
+    repo.git("worktree", "add", "-b", "topic", str(tmp_path / "topic"))
+    repo.commit(skills("later"))
+    write_files(tmp_path / "topic", skills("new"))
+    base = home.json("doctor", tmp_path / "topic", "--base", "main")["base"]
+    assert (base["commit"], base["added"], base["removed"]) == (fork, ["new"], [])
+    assert (
+        "git was not found"
+        in home.run("doctor", repo.path, "--base", "main", env={"PATH": ""}, status=1).text
+    )
