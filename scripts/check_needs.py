@@ -29,23 +29,24 @@ COMPUTED = re.compile(r"""__file__\)[\w.()]*?(?:\.parents\[(\d)\]|((?:\.parent)+
 SCRIPTS = (".py", ".sh", ".js", ".mjs", ".cjs", ".ts")
 COPIES = "_needs"
 BARE = re.compile(r"((?:assets|references|scripts|skills|templates)/.*\.\w+)")
-SUBAGENTS = set()  # Each `plugin:name` that the repository has.
+QUALIFIED = set()  # Each `plugin:name` that the repository has.
 
 
 def read(path):
-    """The text, with subagents under the names that they are installed by."""
+    """The text, with subagents and skills under the names that they are installed by."""
 
     def bare(match):
-        return match[1] if match[0] in SUBAGENTS else match[0]
+        return match[1] if match[0] in QUALIFIED else match[0]
 
     return re.sub(r"[\w-]{1,64}:([\w-]+)", bare, path.read_text(errors="replace"))
 
 
-def find_subagents(repository):
-    for folder in repository.rglob("agents"):
+def find_qualified_names(repository):
+    for folder in (*repository.rglob("agents"), *repository.rglob("skills")):
         manifest = folder.parent / ".claude-plugin/plugin.json"
         plugin = json.loads(manifest.read_text()).get("name") if manifest.exists() else folder.parent.name
-        SUBAGENTS.update(f"{plugin}:{file.stem}" for file in folder.rglob("*.md"))
+        for file in folder.rglob("*.md" if folder.name == "agents" else "SKILL.md"):
+            QUALIFIED.add(f"{plugin}:{file.stem if folder.name == 'agents' else file.parent.name}")
 
 
 def words(text):
@@ -201,7 +202,7 @@ def main():
             tarfile.open(fileobj=git.stdout, mode="r|") as tar,
         ):
             tar.extractall(scratch, filter="tar")
-        find_subagents(Path(scratch))
+        find_qualified_names(Path(scratch))
         for row in rows:
             skill = Skill(row, Path(scratch).resolve(), arguments.home.resolve())
             skill.check()

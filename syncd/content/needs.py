@@ -34,7 +34,8 @@ class Start(StrEnum):
     MAYBE_PLUGIN = "maybe-plugin"  # Any path in a file that names the plugin's root alone.
     BARE = "bare"  # The plugin's root with no variable, as in a `scripts/run.py` that the skill lacks.
     INSTALLED = "installed"  # An agent's skills folder, as in `~/.claude/skills/NAME/bin`.
-    SUBAGENT = "subagent"  # No path, but a name that its plugin qualifies, as in `plugin:worker`.
+    QUALIFIED = "qualified"  # No path, but a subagent's or a skill's name, as in `plugin:worker`.
+    CALLED = "called"  # The same after a slash, where it is a skill's.
 
 
 class Reference(Struct, frozen=True, gc=False, order=True, array_like=True):

@@ -49,3 +49,16 @@ def test_one_that_is_refused_or_switched_off_is_lacking(home, make_repo):
     home.run("disable", "judge", "--agent", "claude-code")
     assert lacks() == {"a": ("agents/worker.md", Reason.DISABLED), "b": ("agents/last.md", Reason.DISABLED)}
     assert "a lacks agents/worker.md" in home.run("why", "a").text
+
+
+def test_a_sibling_skill_is_called_by_its_installed_name(home, make_repo):
+    body = "Use kit:b, `/kit:b` and kit:c, not kit:d, other:b or x/kit:b.\n"
+    repo = make_repo(
+        "r", FILES | {"skills/a/SKILL.md": skill_md("a", body), "skills/c/SKILL.md": skill_md("c")}
+    )
+    home.configure(repo.table(more='rename = { b = "bee" }\nexclude = ["c"]'))
+    assert "a refers to skills that are not installed: c." in home.run("sync").text
+    assert home.read("a").endswith("Use bee, `/bee` and c, not kit:d, other:b or x/kit:b.\n")
+    write(home.store / "a/SKILL.md", home.read("a").replace("Use", "Always use"))
+    sent = repo.git("show", home.json("publish", "a")["branch"] + ":skills/a/SKILL.md")
+    assert sent.endswith(body.replace("Use", "Always use").strip())

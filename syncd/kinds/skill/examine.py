@@ -11,6 +11,7 @@ from syncd.content import frontmatter, limits
 from syncd.content.files import (
     LINK,
     OPENAI_YAML,
+    PLUGIN_MANIFEST,
     REGULAR,
     SKILL_MD,
     SUBMODULE,
@@ -37,9 +38,9 @@ from syncd.kinds.skill.contents import (
     with_ignores,
 )
 from syncd.kinds.skill.needs.layout import plugin_root, subagents, support_folders
-from syncd.kinds.skill.needs.mentions import mentions, named_subagents, qualified_subagents
+from syncd.kinds.skill.needs.mentions import mentions, named_subagents, with_prefix
 from syncd.kinds.skill.needs.references import is_searched, leaving, not_its_own
-from syncd.kinds.skill.needs.subagents import own_names
+from syncd.kinds.skill.needs.subagents import own_names, plugin_prefixes
 from syncd.util.cache import digest
 from syncd.util.problems import Problem, SyncdError
 
@@ -52,6 +53,9 @@ class _Surroundings(Struct, frozen=True):
 
     subagents: Files
     support_folders: list[str]
+    home: str
+    manifest: File | None
+    prefix: str = ""  # Known only once the manifest is read.
 
 
 def examine(
@@ -67,14 +71,17 @@ def examine(
             raise _too_large(f"{limits.SOURCE_FILES:,} files")
     wanted = [file for offer in listed for file in offer.files.values()]
     wanted += [file for offer in listed if not offer.fault for file in around[offer.path].subagents.values()]
+    wanted += filter(None, {each.manifest for each in around.values()})
     tree.require({file.blob for file in wanted if file.mode != SUBMODULE} | ignore_blobs(tree, listed))
     sized = [_with_size(tree, offer) for offer in listed]
     if sum(offer.size for offer in sized) > limits.SOURCE_BYTES:
         raise _too_large(f"{limits.SOURCE_BYTES // MB:,} MB")
 
     to_read = [[] if offer.fault or offer.key in known else _paths_to_read(tree, offer) for offer in sized]
-    nearby = (around[offer.path].subagents for offer, paths in zip(sized, to_read, strict=True) if paths)
-    names = own_names(tree, set[str]().union(*nearby))
+    unread = [offer.path for offer, paths in zip(sized, to_read, strict=True) if paths]
+    names = own_names(tree, {path for skill in unread for path in around[skill].subagents})
+    prefixes = plugin_prefixes(tree, {around[skill].home for skill in unread})
+    around |= {skill: replace(around[skill], prefix=prefixes[around[skill].home]) for skill in unread}
     stream = tree.stream(
         [offer.files[path].blob for offer, paths in zip(sized, to_read, strict=True) for path in paths]
     )
@@ -100,7 +107,10 @@ def _surroundings(tree: Commit, outlines: list[Offer]) -> dict[str, _Surrounding
     plugins = {outline.path: plugin_root(tree, outline.path) for outline in outlines}
     found = {
         plugin: _Surroundings(
-            {path: tree.files[path] for path in subagents(tree, plugin)}, support_folders(tree, plugin)
+            {path: tree.files[path] for path in subagents(tree, plugin)},
+            support_folders(tree, plugin),
+            plugin,
+            tree.files.get(join(plugin, PLUGIN_MANIFEST)),
         )
         for plugin in set(plugins.values())
     }
@@ -126,7 +136,7 @@ def _with_files(tree: Commit, offer: Offer, around: _Surroundings) -> Offer:
         files, notes = gather(tree, offer.path, offer.inner)
     except InvalidSkillError as error:
         return _invalid(offer, str(error))
-    key = digest(offer.name, offer.path, files, notes, around.subagents, around.support_folders)
+    key = digest(offer.name, offer.path, files, notes, around)
     return replace(offer, files=files, notes=tuple(notes), key=key)
 
 
@@ -179,10 +189,10 @@ def _with_content(
             continue
         data = b"".join(chunks)
         if is_searched(path, offer.files[path].mode):
-            named = named_subagents(data, on_hand) if is_markdown(path) else {}
-            needed.update(named)
+            needed.update(named_subagents(data, on_hand) if is_markdown(path) else ())
             # Claude Code loads a skill that is a plugin as one, and so keeps the prefix.
-            references[path] = leaving(path, data) + qualified_subagents(data, {} if plugin else named)
+            prefix = around.prefix if is_markdown(path) and not plugin else ""
+            references[path] = leaving(path, data) + with_prefix(data, prefix)
             references[path] += not_its_own(path, data, around.support_folders, offer.files)
         if data.startswith(LFS_POINTER):
             pointers.append(path)
@@ -214,7 +224,7 @@ def _with_content(
         human_only=frozenset(agent for agent, is_told in told.items() if human_only and is_told),
         references={path: found for path, found in references.items() if found},
         needs=Needs(lacks=tuple(Lack(join(offer.path, path), Reason.LFS) for path in pointers)),
-        mentions=mentions(kept[SKILL_MD], needed),
+        mentions=mentions(kept[SKILL_MD], needed, around.prefix),
         notes=(*offer.notes, note("lfs", pointers, *lfs)) if pointers else offer.notes,
     )
 

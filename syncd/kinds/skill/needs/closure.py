@@ -68,8 +68,8 @@ class Closure:
         for reference in references:
             if reference.start is Start.INSTALLED:
                 self._installed(reference.text)
-            elif reference.start is Start.SUBAGENT:
-                self._subagent(place, reference)
+            elif reference.start in (Start.QUALIFIED, Start.CALLED):
+                self._qualified(place, reference)
             elif not is_markdown(place):
                 self._from_script(place, origin, reference)
             elif reference.start is not Start.MAYBE_PLUGIN:
@@ -194,8 +194,10 @@ class Closure:
         if (path := normal(folder, rest)) and self._layout.has(path):
             self.skills.add(folder)
 
-    def _subagent(self, place: str, reference: Reference) -> None:
-        if not self._verbatim and (name := self._layout.subagent_names(self._root).get(reference.text)):
+    def _qualified(self, place: str, reference: Reference) -> None:
+        subagents = self._layout.subagent_names(self._root) if reference.start is Start.QUALIFIED else {}
+        sibling = self._layout.sibling_name(self._root, reference.text.partition(":")[2])
+        if not self._verbatim and (name := subagents.get(reference.text, sibling)):
             self.routes.append(Route(place, reference, name, reference.text))
 
     def _copy(self, path: str) -> None:

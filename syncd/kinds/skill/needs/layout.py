@@ -95,6 +95,17 @@ class RepositoryLayout:
             self._subagent_names[plugin] = installed_names(self.tree, homes, self._name_for)
         return self._subagent_names[plugin]
 
+    def sibling_name(self, skill: str, name: str) -> str:
+        """The installed name of the skill that its plugin calls `name`, if that plugin has one."""
+        plugin = plugin_root(self.tree, skill)
+        folders = (
+            join(plugin, f"skills/{name}"),
+            join(posixpath.dirname(skill), name),
+            self.folders.get(name),
+        )
+        known = (folder for folder in folders if folder is not None and folder in self.names)
+        return next((self.names[folder] for folder in known if plugin_root(self.tree, folder) == plugin), "")
+
     def entries(self, folder: str) -> list[str]:
         """The names of what lies directly in a folder."""
         if folder not in self._entries:

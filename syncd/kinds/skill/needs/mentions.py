@@ -13,10 +13,11 @@ _WORD = re.compile(rb"[\w-]")
 _SERVER = re.compile(rb"mcp__([\w-]{1,100}?)(?:__|(?![\w-]))")
 
 
-def mentions(skill_md: bytes, subagents: Iterable[str]) -> Mentions:
-    """`subagents` are the files of those that the skill names."""
+def mentions(skill_md: bytes, subagents: Iterable[str], prefix: str = "") -> Mentions:
+    """`subagents` are the files of those that the skill names, and `prefix` is its plugin's."""
+    qualified = (reference.text.partition(":")[2] for reference in with_prefix(skill_md, prefix))
     return Mentions(
-        commands=_names(_COMMAND, skill_md),
+        commands=tuple(sorted({*_names(_COMMAND, skill_md), *qualified})),
         subagents=tuple(sorted(subagents)),
         servers=_names(_SERVER, skill_md) if b"mcp__" in skill_md else (),
     )
@@ -29,13 +30,12 @@ def named_subagents(data: bytes, subagents: Mapping[str, set[str]]) -> dict[str,
     }
 
 
-def qualified_subagents(data: bytes, subagents: Mapping[str, set[str]]) -> tuple[Reference, ...]:
-    """Where a text puts a prefix before one of these subagents."""
-    names = {
-        name for its in subagents.values() for name in its if f":{name}".encode(errors="replace") in data
-    }
-    found = {reference for _, reference in qualified_names(decode(data))} if names else set()
-    return tuple(sorted(reference for reference in found if reference.text.partition(":")[2] in names))
+def with_prefix(data: bytes, prefix: str) -> tuple[Reference, ...]:
+    """Where a text names a part of its own plugin as `prefix:name`."""
+    if not prefix or f"{prefix}:".encode(errors="replace") not in data:
+        return ()
+    found = {reference for _, reference in qualified_names(decode(data))}
+    return tuple(sorted(reference for reference in found if reference.text.startswith(f"{prefix}:")))
 
 
 def _names(pattern: re.Pattern[bytes], data: bytes) -> tuple[str, ...]:

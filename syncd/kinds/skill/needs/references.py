@@ -21,7 +21,7 @@ _AFTER_SKILL_FOLDER = re.compile(r"""(?i)(?:skill[_-]?(?:dir|root|path)|baseDir)
 _AFTER_PATH = re.compile(r"[A-Za-z0-9_./\\~$-]$")
 _NEARBY = rf"(?:\]\(<?|`(?=[\w./-]+\.\w+`))(?!\.?\.?/\.\./|\.\./|/|\w+:)({PATH_CHARACTER}{{1,500}})"
 _ANY_PATH = r"(?<![\w.-])[\w-]{1,100}(?:/[\w.-]{1,100}){1,10}"
-_PREFIX = re.compile(r"(?<![\w:/-])(?<!Skill\()[\w-]{1,64}+\Z")
+_PREFIX = re.compile(r"(?<![\w:-])(?<![^\s`(*]/)(?<!Skill\()[\w-]{1,64}+\Z")
 _AFTER_PREFIX = re.compile(r":(?<=[\w-]:)[\w-]{1,64}(?![\w:/-])")
 _HOOKS = r"(?m)^hooks:.*(?:\n(?:[ \t#-].*|\r?$))*"
 _FROM_SKILL = re.compile(rf"\{{(?:baseDir|(?<=\$\{{)CLAUDE_SKILL_DIR)\}}/(\w{_PATH})")
@@ -125,7 +125,8 @@ def qualified_names(text: str) -> Iterator[tuple[int, Reference]]:
     # Starting from the colon is twenty times faster than trying every word.
     for name in _AFTER_PREFIX.finditer(text):
         if prefix := _PREFIX.search(text, max(0, name.start() - 64), name.start()):
-            yield prefix.start(), Reference(Start.SUBAGENT, prefix[0] + name[0])
+            start = Start.CALLED if text.endswith("/", 0, prefix.start()) else Start.QUALIFIED
+            yield prefix.start(), Reference(start, prefix[0] + name[0])
 
 
 def _from_root(text: str) -> Iterator[tuple[int, Reference]]:

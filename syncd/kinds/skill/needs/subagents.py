@@ -1,7 +1,7 @@
 """The names of a plugin's subagents: in their files, behind the plugin's prefix, and once installed."""
 
 import posixpath
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 
 import msgspec
@@ -10,7 +10,7 @@ from syncd.content import frontmatter
 from syncd.content.files import PLUGIN_MANIFEST, join
 from syncd.content.limits import InvalidSkillError
 from syncd.content.naming import skill_name, stem
-from syncd.content.needs import Rewrite
+from syncd.content.needs import Rewrite, Start
 from syncd.git.tree import Tree
 from syncd.kinds.skill.needs.references import qualified_names
 
@@ -31,13 +31,20 @@ def own_names(tree: Tree, paths: Collection[str]) -> dict[str, str]:
     return names
 
 
-def installed_names(tree: Tree, homes: Mapping[str, str], name_for: NameFor) -> dict[str, str]:
-    """Each subagent's installed name, by its `plugin:name`. `homes` has the plugin's folder, by file."""
-    manifests = {join(home, PLUGIN_MANIFEST): home for home in homes.values()}
+def plugin_prefixes(tree: Tree, homes: Iterable[str]) -> dict[str, str]:
+    """What each plugin puts before its parts' names, by its folder."""
+    manifests = {join(home, PLUGIN_MANIFEST): home for home in homes}
     prefixes = {home: posixpath.basename(home) for home in manifests.values()}
-    for path, data in tree.read([path for path in manifests if path in tree.files]):
+    present = [path for path in manifests if path in tree.files]
+    for path, data in tree.read(present) if present else ():
         with suppress(ValueError, RecursionError):
             prefixes[manifests[path]] = msgspec.json.decode(data or b"", type=_Manifest).name
+    return prefixes
+
+
+def installed_names(tree: Tree, homes: Mapping[str, str], name_for: NameFor) -> dict[str, str]:
+    """Each subagent's installed name, by its `plugin:name`. `homes` has the plugin's folder, by file."""
+    prefixes = plugin_prefixes(tree, homes.values())
     own = own_names(tree, homes)
     installed = {path: name_for(skill_name(name), path) for path, name in own.items()}
     spellings = [*((path, stem(path)) for path in own), *own.items()]  # A file's name yields to a real one.
@@ -48,5 +55,5 @@ def name_rewrites(text: str, installed: Mapping[str, str]) -> list[Rewrite]:
     return [
         Rewrite(offset, reference.text, installed[reference.text])
         for offset, reference in (qualified_names(text) if installed else ())
-        if reference.text in installed
+        if reference.text in installed and reference.start is Start.QUALIFIED
     ]
