@@ -91,7 +91,8 @@ def show_failure(problems: list[Problem], as_json: bool) -> None:
 def problem_lines(problems: list[Problem], *, verbose: bool) -> Iterator[str]:
     """Show problems grouped by code. A remedy that several share is said once."""
     by_code: dict[str, list[Problem]] = {}
-    for problem in problems if verbose else as_decisions(problems):
+    distinct = {(problem.message, problem.remedy): problem for problem in problems}
+    for problem in distinct.values() if verbose else as_decisions(list(distinct.values())):
         by_code.setdefault(problem.code, []).append(problem)
     for code, group in by_code.items():
         alike = [[problem] for problem in group] if verbose else _alike(group)

@@ -22,7 +22,7 @@ from syncd.reconcile.lacks import Lacks
 from syncd.reconcile.plan import Plan
 from syncd.service.presence import running_daemon
 from syncd.util.problems import Problem
-from syncd.util.text import count, some
+from syncd.util.text import some
 from syncd.workspace import of_skills, plans_here
 
 _RENAME = "Rename one of them, or switch yours off with `syncd disable {}` if syncd serves it."
@@ -50,12 +50,21 @@ def check_machine(paths: Paths) -> Checkup:
         problems += _unshared(view)
     problems += budget.listing_overflow(view) + budget.subagent_overflow(plans[0].site, view.claude)
     problems += view.problems
-    names = {skill.name for agent in view.agents for skill in view.visible_skills(agent)}
+    # One of ours has a prefix where Claude Code gets it within a plugin.
+    ours = {
+        skill.folder.path: skill.name for plan in plans for skill in plan.store.candidates if skill.folder
+    }
+    names = {
+        ours.get(skill.entry.real, skill.name) if skill.origin == "plugin" else skill.name
+        for agent in view.agents
+        for skill in view.visible_skills(agent)
+    }
     return Checkup(skills_in_place(plans), len(names), list(dict.fromkeys(problems)))
 
 
 def _refused_subagents(plan: Plan, plans: list[Plan]) -> Iterator[Problem]:
-    """Say once for each agent which of a plan's skills need a subagent that it cannot take."""
+    """Warn once of all the plan's skills that need a subagent which some agent cannot take."""
+    agents: dict[str, list[str]] = {}  # By the skills that they lack one for.
     for part in (part for part in plans if part.site.project == plan.site.project):
         for served in (served for served in part.agent_folders if served.files.refused):
             refused = {each.identity for each in part.store.candidates if each.name in served.files.refused}
@@ -67,13 +76,11 @@ def _refused_subagents(plan: Plan, plans: list[Plan]) -> Iterator[Problem]:
                 and any((skill.identity[0], lack.path) in refused for lack in skill.absent_subagents)
             ]
             if names:
-                agent = served.agent
-                message = f"{agent.row.name} cannot take subagents needed by {count(len(names), 'skill')}"
-                remedy = (
-                    "`syncd why SKILL` names them. "
-                    f"`syncd disable SKILL --agent {agent.id}` takes such a skill away from it."
-                )
-                yield Problem("lacks", f"{message}: {some(names, 20)}.", remedy)
+                agents.setdefault(some(names, 20), []).append(served.agent.row.name)
+    if agents:
+        where = " ".join(f"In {', '.join(lacking)}: {skills}." for skills, lacking in agents.items())
+        remedy = "`syncd why SKILL` names it. `syncd disable SKILL --agent ID` takes the skill away there."
+        yield Problem("lacks", f"Some skills need a subagent that an agent cannot take. {where}", remedy)
 
 
 def _of_service(paths: Paths, plans: list[Plan]) -> Iterator[Problem]:

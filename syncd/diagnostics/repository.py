@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 
@@ -227,7 +227,7 @@ def _of_needs(tree: WorkingTree, offer: Offer) -> Iterator[Problem]:
     for lack in (lack for lack in offer.needs.lacks if lack.reason is not Reason.LFS):  # That has a note.
         message = f"Once installed, {name} lacks {one_line(lack.path)}: {lack.reason}."
         yield Problem("lacks", message, "Move it into the skill's folder.", skill=name)
-    named_in: dict[str, list[str]] = {}
+    absent_by_file: dict[str, Iterable[str]] = {}
     for path, file in offer.own_files.items():
         if is_markdown(path) and is_searched(path, file.mode):
             origin = join(offer.path, path)
@@ -238,11 +238,13 @@ def _of_needs(tree: WorkingTree, offer: Offer) -> Iterator[Problem]:
                 plugin=plugin,
                 exists=lambda named: tree.follow(named) is not None,
             )
-            for each in absent:
-                named_in.setdefault(each, []).append(path)
-    if named_in:
-        listed = some(f"{absent} (in {some(paths, 2)})" for absent, paths in named_in.items())
-        message = f"{name} names files that exist nowhere: {one_line(listed)}."
+            if absent:
+                absent_by_file[path] = absent
+    if absent_by_file:
+        listed = some(dict.fromkeys(named for absent in absent_by_file.values() for named in absent))
+        message = one_line(
+            f"{name} names files that exist nowhere: {listed}. See its {some(absent_by_file)}."
+        )
         yield Problem("missing-file", message, "Add them, or correct the paths.", skill=name)
 
 

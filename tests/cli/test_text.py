@@ -81,8 +81,24 @@ def test_doctor_warns_once_of_the_subagents_that_an_agent_cannot_take(home, make
     files = {".claude-plugin/plugin.json": '{"name": "p"}'} | subagent("code-judge", "tools: Read")
     home.run("subscribe", make_repo("team", files | skills("x", "y", body="Start p:code-judge.\n")).url)
     [lack] = [problem for problem in home.json("doctor")["problems"] if problem["code"] == "lacks"]
-    assert lack["message"] == "Codex cannot take subagents needed by 2 skills: x, y."
+    assert lack["message"].endswith("cannot take. In Codex: x, y.")
     assert "x lacks code-judge" in home.run("why", "x").text
+
+
+def test_plugins_that_lack_the_same_are_told_of_once_and_their_skills_count_as_served(home, make_repo):
+    home.add_agents(".codex", ".copilot")
+    hooks = '{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "true"}]}]}}'
+    files = {}
+    for name in "abc":
+        files[f"{name}/.claude-plugin/plugin.json"] = f'{{"name": "{name}"}}'
+        files[f"{name}/hooks/hooks.json"] = hooks
+        files[f"{name}/.mcp.json"] = (
+            '{"mcpServers": {"docs": {"type": "http", "url": "https://docs.example.invalid/mcp"}}}'
+        )
+        files[f"{name}/skills/{name}-skill/SKILL.md"] = skill_md(f"{name}-skill")
+    text = home.run("subscribe", make_repo("team", files).url, "--with", "all").text
+    assert (text.count("without its hooks"), text.count("codex mcp add")) == (1, 1)
+    assert "Checked 3 skills: " in home.run("doctor").text
 
 
 def test_why_names_what_a_subagent_goes_without(home, make_repo):

@@ -66,7 +66,7 @@ class Browser(ListScreen):
             direction = "off" if any(map(self._is_on, items)) else "on"
             keys["space"] = f"{direction} for {agent}" if agent else f"switch {direction}"
             keys["←→"] = "agent"
-            if skills := self._listable(row):
+            if not agent and (skills := self._listable(row)):
                 keys["^o"] = "list" if all(item.on_request for item in skills) else "on request"
         if isinstance(row, Item):
             keys["enter"] = "read the hold" if row.state == "held" else "read"

@@ -26,7 +26,7 @@ def lay_out(agent: Agent, path: str, read: ReadFile, skills: Mapping[str, str]) 
     try:
         plugin = model.parse(read)
     except InvalidSkillError as error:
-        return Layout(is_needed=False, lacks=(f"everything: as you edited it, {error}",))
+        return Layout(is_needed=False, lacks=(f"anything to run: as you edited it, {error}",))
     if agent.id in extension.DIALECTS:
         # Under the folder's name it cannot clash with an extension that the person installed.
         made = extension.render(replace(plugin, name=os.path.basename(path)), agent.id, f"{path}/{_WITHIN}")
@@ -41,12 +41,15 @@ def notes(
     def note(message: str, remedy: str = "") -> Problem:
         return Problem("plugin-lacks", message, remedy, "note", name)
 
+    lacking: dict[str, list[str]] = {}
     for agent in (agent for agent in agents if agent.id in layouts):
-        for lack in layouts[agent.id].lacks:
-            yield note(f"In {agent.row.name}, {name} goes without {lack}.")
+        for lack in dict.fromkeys(layouts[agent.id].lacks):
+            lacking.setdefault(lack, []).append(agent.row.name)
         for command in layouts[agent.id].commands:
-            message = f"{agent.row.name} takes a server of {name} only by a command of its own."
+            message = f"{agent.row.name} takes an MCP server only by a command of its own."
             yield Problem("by-hand", message, f"Run `{command}`.", "note", name)
+    for lack, names in lacking.items():
+        yield note(f"{name} reaches {', '.join(names)} without {lack}.")
     if in_project and CLAUDE in layouts and layouts[CLAUDE].links:
         message = f"Claude Code loads {name}, and so its skills, only where this project is trusted."
         yield note(message, "Accept its question about trust when you first start it here.")
@@ -54,9 +57,13 @@ def notes(
         place = "in a project" if in_project else "that syncd can use"
         remedy = "Gemini CLI and Qwen Code take them from a subscription at home." if in_project else ""
         yield note(
-            f"The hooks and servers of {name} do not reach {without}: there is no place {place}.", remedy
+            f"In {name}, the hooks and servers do not reach {without}: there is no place {place}.", remedy
         )
 
 
 def _rest(plugin: Plugin) -> list[str]:
-    return [] if plugin.hooks or plugin.servers else ["everything: it has only parts that Claude Code loads"]
+    return (
+        []
+        if plugin.hooks or plugin.servers
+        else ["anything to run: it has only parts that Claude Code loads"]
+    )
