@@ -94,8 +94,16 @@ def _quoted(each: Rewrite, text: str, folder: str, files: Files, *, has_grants: 
             return each
         if spot.quoting is Quoting.SINGLE:
             return each
-    is_bare = spot and spot.quoting is Quoting.NONE
-    return Rewrite(each.offset, old, f'"{folder}{place}"' if is_bare else folder + place)
+    quote = '"' if spot and spot.quoting is Quoting.NONE else _quote_for_grant(text, each.offset)
+    return Rewrite(each.offset, old, quote + folder + place + quote)
+
+
+def _quote_for_grant(text: str, offset: int) -> str:
+    """A grant matches a quoted command only if it is quoted too. Its own YAML string may be in quotes."""
+    before, grant, inside = text[text.rfind("\n", 0, offset) + 1 : offset].rpartition("Bash(")
+    if not grant or re.search(r"""[)"']""", inside):
+        return ""
+    return r"\"" if before.count('"') % 2 else '"'
 
 
 def _below(home: str, folder: str) -> str:

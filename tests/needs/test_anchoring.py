@@ -3,6 +3,7 @@
 import subprocess
 
 import pytest
+import yaml
 
 from tests.support.home import Home, codes, snapshot, write
 from tests.support.repo import Script, skill_md
@@ -154,3 +155,11 @@ def test_an_argument_is_quoted_whole_as_a_grant_for_its_program_requires(home, m
     _, app = project_with(home, make_repo, "app", f"`sh {GO} x`\n", "allowed-tools: Bash(sh:*)\n")
     command = '`sh "$(git rev-parse --show-toplevel)/.agents/skills/a/_needs/scripts/go.sh" x`'
     assert command in (app.path / ".agents/skills/a/SKILL.md").read_text()
+
+
+@pytest.mark.parametrize("grant", [f"Bash({GO}:*)", f'["Read", "Bash({GO}:*)"]', f'Bash("{GO}":*)'])
+def test_a_grant_is_quoted_as_its_command_is(home, make_repo, grant):
+    _, app = project_with(home, make_repo, "my app", f"`{GO} x`\n", f"allowed-tools: {grant}\n", commit=False)
+    _, header, body = (app.path / ".agents/skills/a/SKILL.md").read_text().split("---\n")
+    quoted = f'"{app.path}/.agents/skills/a/_needs/scripts/go.sh"'
+    assert f"Bash({quoted}:*)" in yaml.safe_load(header)["allowed-tools"] and body == f"`{quoted} x`\n"

@@ -43,7 +43,12 @@ def parse(data: bytes, path: str) -> Subagent:
 
 def with_root(subagent: Subagent, root: str) -> Subagent:
     """Fill in where its plugin's files lie, which agents do only for a subagent inside a plugin."""
-    return structs.replace(subagent, prompt=subagent.prompt.replace("${CLAUDE_PLUGIN_ROOT}", root))
+    prompt = subagent.prompt.replace("${CLAUDE_PLUGIN_ROOT}", root)
+    if prompt != subagent.prompt and not root.startswith("/"):
+        prompt += (
+            f"\n\n`{root}` starts from the project's root, which `git rev-parse --show-toplevel` prints."
+        )
+    return structs.replace(subagent, prompt=prompt)
 
 
 def stand_in(name: str, reason: str) -> Subagent:
