@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from syncd.kinds.subagent import gemini, qwen
+from syncd.kinds.subagent import tools as names
 from tests.support.plugins import GEMINI, QWEN, START, kit
 from tests.support.repo import Script
 
@@ -50,7 +50,7 @@ def ask(home, make_repo):
 
 
 def test_it_refuses_the_same_calls(ask):
-    for folder, tools in (GEMINI, gemini.TOOLS), (QWEN, qwen.TOOLS):
+    for folder, tools in (GEMINI, names.GEMINI), (QWEN, names.QWEN):
         assert ask(folder, "run_shell_command", command="rm x")["decision"] == "block"
         assert ask(folder, "run_shell_command", command="true") == {}
         assert ask(folder, "run_shell_command", command="crash") == 1

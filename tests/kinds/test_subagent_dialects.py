@@ -10,9 +10,9 @@ from syncd.content.files import blob_id
 from syncd.content.limits import InvalidSkillError
 from syncd.content.power import PowerKind
 from syncd.content.receipt_comment import GeneratedFrom, read_comment, with_receipt
-from syncd.kinds.subagent import gemini, model, opencode, qwen, tools
+from syncd.kinds.subagent import model, tools
 from syncd.kinds.subagent.dialects import DIALECTS, render
-from syncd.kinds.subagent.rendering import Refusal
+from syncd.kinds.subagent.handler import generate
 
 OTHERS = sorted(DIALECTS.keys() - {"claude-code"})
 TEXT = st.lists(st.text() | st.sampled_from(["---", "\n---\n", '"""', "\\", ": ", "\x1b", "\r"])).map("".join)
@@ -32,11 +32,11 @@ def granted(agent, rendered):
     fields = header(rendered)
     if agent == "opencode":
         assert next(iter(fields["permission"].items())) == ("*", "deny")
-        return {tool for tool, key in opencode.TOOLS.items() if key in fields["permission"]}
+        return {tool for tool, key in tools.OPENCODE.items() if key in fields["permission"]}
     if agent == "github-copilot":
         names = {tool: tool for tool in tools.COMMON} | {"Write": "Edit", "WebFetch": "web_fetch"}
     else:
-        names = gemini.TOOLS if agent == "gemini-cli" else qwen.TOOLS
+        names = tools.GEMINI if agent == "gemini-cli" else tools.QWEN
     assert fields["tools"] or agent != "qwen-code"
     return {tool for tool, name in names.items() if name in fields["tools"]}
 
@@ -57,7 +57,7 @@ def test_a_limit_never_widens(allowed, denied, spell):
         most.add("Edit")
     for agent in OTHERS:
         rendered = render(subagent(lines), agent)
-        if not isinstance(rendered, Refusal):
+        if not rendered.refusal:
             assert agent != "codex"
             assert granted(agent, rendered) <= most - forbidden
 
@@ -90,7 +90,7 @@ def test_opencode_still_asks_before_a_command():
     "lines", ["hooks: {PreToolUse: [{matcher: Bash}]}", "isolation: worktree", "tools: Agent"]
 )
 def test_refused_where_it_would_lose_a_guard_or_every_tool(agent, lines):
-    assert isinstance(render(subagent(lines), agent), Refusal)
+    assert render(subagent(lines), agent).refusal
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_refused_where_it_would_lose_a_guard_or_every_tool(agent, lines):
     ],
 )
 def test_names_that_an_agent_cannot_take(agent, name):
-    assert "name" in render(subagent(name=name), agent).reason
+    assert "name" in render(subagent(name=name), agent).refusal
 
 
 def test_only_claude_code_gets_its_own_fields():
@@ -126,10 +126,10 @@ def test_only_claude_code_gets_its_own_fields():
 
 
 def test_placeholders_are_filled_in_or_escaped():
-    rooted = model.with_root(subagent(prompt="Run ${CLAUDE_PLUGIN_ROOT}/x in ${DIR}."), "/p")
-    assert render(rooted, "claude-code").data.endswith(b"Run /p/x in ${DIR}.\n")
+    marker = b"---\ndescription: Helps.\n---\nRun ${CLAUDE_PLUGIN_ROOT}/x in ${DIR}."
+    assert generate("claude-code", "helper", marker, "/p").data.endswith(b"Run /p/_plugin/x in ${DIR}.\n")
     for agent in ("gemini-cli", "qwen-code"):
-        assert render(rooted, agent).data.endswith(b"Run /p/x in $\\{DIR}.\n")
+        assert generate(agent, "helper", marker, "/p").data.endswith(b"Run /p/_plugin/x in $\\{DIR}.\n")
 
 
 @given(TEXT, TEXT, st.builds(GeneratedFrom, TEXT, TEXT, TEXT, TEXT))

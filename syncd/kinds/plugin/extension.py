@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from syncd.kinds.plugin import gemini, hooks, qwen, servers
+from syncd.kinds.plugin import hooks, servers
 from syncd.kinds.plugin.folder import PluginFiles, as_json
 from syncd.kinds.plugin.model import HOOKS_JSON, Hook, Json, Plugin, UntranslatableError
 from syncd.util.files import read_bytes
@@ -19,8 +19,8 @@ class Dialect(Struct, frozen=True):
 
 
 DIALECTS = {
-    "gemini-cli": Dialect("gemini-extension.json", gemini.translate, has_defaults=True),
-    "qwen-code": Dialect("qwen-extension.json", qwen.translate, has_defaults=False),
+    "gemini-cli": Dialect("gemini-extension.json", hooks.for_gemini, has_defaults=True),
+    "qwen-code": Dialect("qwen-extension.json", hooks.for_qwen, has_defaults=False),
 }
 
 

@@ -22,7 +22,6 @@ from syncd.kinds.protocol import Generated, Installed, RunByOthers
 from syncd.kinds.skill import powers
 from syncd.kinds.skill.needs.subagents import installed_names, name_rewrites
 from syncd.kinds.subagent import dialects, model
-from syncd.kinds.subagent.rendering import Refusal
 from syncd.util.cache import CacheFile, digest
 
 _parse = lru_cache(maxsize=1024)(model.parse)  # Each agent's dialect starts from the same one.
@@ -95,12 +94,10 @@ def generate(agent_id: str, name: str, marker: bytes, folder: str) -> Generated:
     except InvalidSkillError as error:
         return Generated(refusal=str(error))
     result = dialects.render(subagent, agent_id)
-    if not isinstance(result, Refusal):
-        return Generated(result.file_name, result.data, left_out=result.left_out)
-    stand_in = dialects.render(model.stand_in(name, result.reason), agent_id)
-    if isinstance(stand_in, Refusal):
-        return Generated(refusal=result.reason)
-    return Generated(stand_in.file_name, stand_in.data, result.reason)
+    if not result.refusal:
+        return result
+    stand_in = dialects.render(model.stand_in(name, result.refusal), agent_id)
+    return Generated(stand_in.file_name, stand_in.data, result.refusal)
 
 
 def adapt_again(name: str, originals: Mapping[str, bytes]) -> list[bytes]:

@@ -1,36 +1,19 @@
-"""What the dialects share: their results, the checks that end in a refusal, and Markdown."""
+"""What the dialects share: the checks that end in a refusal, and Markdown."""
 
 import re
-from collections.abc import Collection, Mapping
-
-from msgspec import Struct
+from collections.abc import Mapping
 
 from syncd.content.yamltext import Value, quoted
 from syncd.kinds.subagent.model import Subagent
-from syncd.kinds.subagent.tools import Limit
+from syncd.kinds.subagent.tools import Limit, Names
 from syncd.util.text import some
 
 _PLACEHOLDER = re.compile(r"\$(?=\{\w+\})")
 _NOT_CARRIED = ("hooks", "mcpServers", "permissionMode", "skills", "memory", "maxTurns")
 
 
-class Rendered(Struct, frozen=True):
-    file_name: str
-    data: bytes
-    left_out: tuple[str, ...] = ()  # The tools and fields that this agent goes without.
-
-
-class Refusal(Struct, frozen=True):
-    reason: str  # Completes "Codex does not get it: ...".
-
-
 class RefusedError(Exception):
-    """Raised inside a dialect, with the reason of a Refusal."""
-
-
-def check_name(subagent: Subagent, built_in: Collection[str]) -> None:
-    if subagent.name in built_in:
-        raise RefusedError(f"the name `{subagent.name}` is one of the agent's own")
+    """Why an agent does not get a subagent. The message completes "Codex does not get it: ..."."""
 
 
 def check_guards(subagent: Subagent) -> None:
@@ -41,7 +24,7 @@ def check_guards(subagent: Subagent) -> None:
         raise RefusedError("it is meant to work in a copy of the repository, which only Claude Code makes")
 
 
-def translate(limit: Limit, names: Mapping[str, str]) -> list[str]:
+def translate(limit: Limit, names: Names) -> list[str]:
     """The agent's names for the allowed tools. A tool that it lacks, or a pattern, grants nothing."""
     granted = list(dict.fromkeys(names[tool] for tool in limit.allowed if tool in names))
     if limit.allowed and not granted:
@@ -57,7 +40,7 @@ def check_joint_editing(limit: Limit) -> None:
         raise RefusedError("it may use Write but not Edit, and the agent grants only both")
 
 
-def left_out(subagent: Subagent, names: Collection[str] = ()) -> tuple[str, ...]:
+def left_out(subagent: Subagent, names: Names) -> tuple[str, ...]:
     tools = [tool for tool in subagent.limit.allowed if tool not in names] if subagent.limit else []
     return (*tools, *(key for key in _NOT_CARRIED if subagent.fields.get(key)))
 
@@ -65,6 +48,13 @@ def left_out(subagent: Subagent, names: Collection[str] = ()) -> tuple[str, ...]
 def without_placeholders(prompt: str) -> str:
     """Escape each `${word}`. Gemini CLI and Qwen Code start no subagent that has one without a value."""
     return _PLACEHOLDER.sub(r"$\\", prompt)
+
+
+def with_tools(subagent: Subagent, names: Names, prompt: str) -> bytes:
+    """Markdown that lists the allowed tools by the agent's `names`, if they are limited."""
+    return markdown(
+        subagent, {"tools": [*translate(subagent.limit, names)]} if subagent.limit else {}, prompt
+    )
 
 
 def markdown(subagent: Subagent, fields: Mapping[str, Value], prompt: str, more_yaml: str = "") -> bytes:

@@ -9,6 +9,23 @@ from msgspec import Struct
 from syncd.content.limits import InvalidSkillError
 from syncd.content.yamltext import Value
 
+Names = dict[str, str]  # An agent's own name for each of Claude Code's tools that it has.
+# Each tool, then its name in Copilot CLI, Gemini CLI, OpenCode and Qwen Code.
+_COUNTERPARTS = {
+    "Read": ("Read", "read_file", "read", "read_file"),
+    "Grep": ("Grep", "grep_search", "grep", "grep_search"),
+    "Glob": ("Glob", "glob", "glob", "glob"),
+    "LS": ("", "list_directory", "", ""),
+    "Edit": ("Edit", "replace", "edit", "edit"),
+    "Write": ("Edit", "write_file", "edit", "write_file"),
+    "Bash": ("Bash", "run_shell_command", "bash", "run_shell_command"),
+    "WebFetch": ("web_fetch", "web_fetch", "webfetch", "web_fetch"),
+    "WebSearch": ("web_search", "google_web_search", "websearch", ""),
+    "Skill": ("Skill", "activate_skill", "skill", "skill"),
+}
+COPILOT, GEMINI, OPENCODE, QWEN = (
+    {tool: row[column] for tool, row in _COUNTERPARTS.items() if row[column]} for column in range(4)
+)
 # The tools that other agents have a counterpart for.
 COMMON = ("Read", "Grep", "Glob", "Edit", "Write", "Bash", "WebFetch", "WebSearch", "Skill")
 # A server and its tool. Only Claude Code puts the name of a plugin before that of its server.
