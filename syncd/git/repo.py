@@ -4,8 +4,9 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cached_property, lru_cache
+from functools import cached_property
 from io import BytesIO
+from itertools import pairwise
 from typing import Any
 
 from syncd.content import limits
@@ -22,7 +23,7 @@ except ImportError:
     raise
 
 # What GitPython raises for a commit or a tree that it finds malformed.
-MALFORMED = (ValueError, LookupError, RecursionError)
+_MALFORMED = (ValueError, LookupError, RecursionError)
 _SHA256_ID = re.compile(rb"(?m)^(tree |parent |)([0-9a-f]{64})$")
 _SHA256_ENTRY = re.compile(rb"(?s)(\d+ [^\0]+\0)(.{32})")
 
@@ -47,6 +48,7 @@ class _Git(git.Git):
             settings=self.settings,
             env=options.get("env"),
             idle_timeout=options.get("kill_after_timeout"),
+            max_bytes=limits.TREE_LISTING_BYTES,
         )
         if options.get("as_process"):  # A list of commits.
             return BytesIO(self._with_short_ids(output))
@@ -96,9 +98,6 @@ class Repo(git.Repo):
         super().__init__(path, expand_vars=False)
         self.git.git_dir, self.git.settings = str(self.git_dir), settings
         self.git.stack, self.git.whole_ids = stack, {}
-        # Most folders are the same from one commit to the next.
-        self._entries = lru_cache(1000)(lambda tree: {os.path.basename(each.path): each for each in tree})
-        self.files_in = lru_cache(1000)(self._files_in)
 
     def rev_parse(self, rev: str) -> Any:
         """Ask git, as GitPython reads refs from their files and knows only the oldest format."""
@@ -108,6 +107,30 @@ class Repo(git.Repo):
         """Its whole id, which in a SHA-256 repository `hexsha` is not."""
         return self.git.whole_ids.get(item.hexsha, item.hexsha)
 
+    def id_at(self, commit: str, path: str) -> str:
+        """The whole id of what a commit has at a path. Empty if it has nothing there."""
+        with suppress(GitError):
+            return self.id_of(self.rev_parse(f"{commit}:{path}"))
+        return ""
+
+    def changes(self, tip: str, paths: Sequence[str], most: int) -> Iterator[tuple[str, str, File, File]]:
+        """Newest first: the commit before each change within `paths`, its path, and the old and new entry.
+
+        One git compares all the trees. Reading each of them as a `Tree` takes up to ten times as long.
+        """
+        commits = map(self.id_of, self.iter_commits(tip, first_parent=True, max_count=most))
+        parent_of = dict(pairwise(commits))
+        pairs = "".join(f"{child} {parent}\n" for child, parent in parent_of.items())
+        literal = [f":(top,literal){path}" for path in paths]
+        output = self.git.diff_tree("--", literal, stdin=True, t=True, z=True, no_renames=True, istream=pairs)
+        fields, parent = iter(output.split("\0")[:-1]), ""
+        for field in fields:
+            if field.startswith(":"):
+                old_mode, new_mode, old, new, _ = field[1:].split()
+                yield parent, next(fields), File(old_mode, old), File(new_mode, new)
+            else:
+                parent = parent_of[field]
+
     def text_of(self, file: File) -> str:
         return os.fsdecode(self.rev_parse(file.blob).data_stream.read())
 
@@ -115,7 +138,7 @@ class Repo(git.Repo):
         """The tree, blob or submodule at a path, or None."""
         entry: Any = commit.tree
         for name in filter(None, path.split("/")):
-            entry = self._entries(entry).get(name) if isinstance(entry, Tree) else None
+            entry = _entries(entry).get(name)
         return entry
 
     def file_of(self, entry: Any) -> File | None:
@@ -124,10 +147,10 @@ class Repo(git.Repo):
             return None
         return File(mode_of(entry.mode) or SUBMODULE, self.id_of(entry))
 
-    def _files_in(self, folder: Any) -> Files:
+    def files_in(self, folder: Any) -> Files:
         """The files below an entry. There are none unless it is a folder."""
         files: Files = {}
-        for name, entry in self._entries(folder).items() if isinstance(folder, Tree) else ():
+        for name, entry in _entries(folder).items():
             if file := self.file_of(entry):
                 files[name] = file
             else:
@@ -137,11 +160,15 @@ class Repo(git.Repo):
         return files
 
 
+def _entries(folder: Any) -> dict[str, Any]:
+    return {each.name: each for each in folder} if isinstance(folder, Tree) else {}
+
+
 @contextmanager
 def open_repo(path: str, settings: Sequence[str] = ()) -> Iterator[Repo]:
     """Open a mirror, or the checkout with this root, and end its git on the way out."""
     try:
         with ExitStack() as stack:
             yield Repo(path, settings, stack)
-    except (git.GitError, *MALFORMED) as error:
+    except (git.GitError, *_MALFORMED) as error:
         raise GitError(f"Cannot read the repository {path}: {error}") from None

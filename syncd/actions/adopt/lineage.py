@@ -1,7 +1,5 @@
 """The versions that some skills have had, from one walk through their repository's history."""
 
-from contextlib import suppress
-
 from msgspec import Struct
 
 from syncd.content.files import LINK, File, Files, join, parents
@@ -10,6 +8,7 @@ from syncd.git.tree import Commit
 
 MOST_COMMITS = 2000
 _MOST_VERSIONS = 200
+_ABSENT, _FOLDER = "000000", "040000"  # Modes.
 
 
 class Past(Struct):
@@ -33,29 +32,44 @@ class Lineage:
         files |= {path: tree.files[target] for path, target in self.targets.items()}
         self.versions = [Past(commit, files)]
 
+    def step_back(self, parent: str, path: str, before: File) -> None:
+        """Undo one change that a commit made to `parent`. An empty `path` is the folder itself."""
+        past = self.versions[-1]
+        if past.commit != parent:
+            if len(self.versions) == _MOST_VERSIONS:
+                return
+            self.versions.append(past := Past(parent, dict(past.files), past.tree))
+        if not path:
+            past.tree = before.blob if before.mode == _FOLDER else ""
+        elif before.mode == _ABSENT:
+            past.files.pop(path, None)
+        else:
+            past.files[path] = before
+
 
 def trace(git_dir: str, tip: str, lineages: list[Lineage]) -> None:
     """Add the earlier versions to each."""
-    from syncd.git.repo import MALFORMED, open_repo
+    from syncd.git.repo import open_repo
 
     names = blobs.sha1_names(git_dir)
-    paths = [f":(top,literal){path}" for each in lineages for path in (each.root, *each.targets.values())]
-    last_seen: dict[Lineage, object] = {}
+    by_root: dict[str, list[Lineage]] = {}
+    by_target: dict[str, list[tuple[Lineage, str]]] = {}
+    for lineage in lineages:
+        by_root.setdefault(lineage.root, []).append(lineage)
+        for link, target in lineage.targets.items():
+            by_target.setdefault(target, []).append((lineage, link))
     with open_repo(git_dir) as repo:
-        for commit in repo.iter_commits(tip, paths, first_parent=True, max_count=MOST_COMMITS):
-            for lineage in (each for each in lineages if len(each.versions) < _MOST_VERSIONS):
-                with suppress(*MALFORMED):  # One odd commit must not cost the versions before it.
-                    folder = repo.entry_at(commit, lineage.root)
-                    linked = {
-                        path: file
-                        for path, target in lineage.targets.items()
-                        if (file := repo.file_of(repo.entry_at(commit, target)))
-                    }
-                    if last_seen.get(lineage) == (folder, linked):
-                        continue
-                    last_seen[lineage] = (folder, linked)
-                    found = (repo.files_in(folder) | linked).items()
-                    files = {path: File(file.mode, names.get(file.blob, file.blob)) for path, file in found}
-                    if files != lineage.versions[-1].files:
-                        lineage.versions.append(Past(repo.id_of(commit), files))
-                    lineage.versions[-1].tree = "" if folder is None else repo.id_of(folder)
+        for parent, path, old, new in repo.changes(tip, [*by_root, *by_target], MOST_COMMITS):
+            before = File(old.mode, names.get(old.blob, old.blob))
+            if _FOLDER in (old.mode, new.mode):
+                places = [(lineage, "") for lineage in by_root.get(path, [])]
+            else:
+                above = (lineage for root in ("", *parents(path)) for lineage in by_root.get(root, []))
+                places = [(lineage, path[len(lineage.root) :].removeprefix("/")) for lineage in above]
+                places += by_target.get(path, [])
+            for lineage, place in places:
+                lineage.step_back(parent, place, before)
+        for lineage in lineages:
+            # No change gives the newest version's id, or any of the repository's root.
+            for past in lineage.versions[:1] if lineage.root else lineage.versions:
+                past.tree = repo.id_at(past.commit, lineage.root)
