@@ -107,7 +107,7 @@ def _in_context(paths: Paths, problems: list[Problem]) -> list[Problem]:
 
     project = current_project(paths)
     fault = project.fault() if project else None
-    if fault and all(problem.message != fault.message for problem in problems):
+    if fault and fault not in problems:
         problems = [*problems, replace(fault, level="warning")]
     return explain_roots_files(paths, problems)
 

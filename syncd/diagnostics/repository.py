@@ -21,6 +21,7 @@ from syncd.diagnostics.loading_rules import MEASURED
 from syncd.git.checkout import find_checkout, tracked_files
 from syncd.git.tree import Commit, Tree
 from syncd.kinds.skill.cataloguing import outlines
+from syncd.kinds.skill.contents import OWNERS_FIXES
 from syncd.kinds.skill.discovery import Discovery, discover, marker_of
 from syncd.kinds.skill.examine import examine
 from syncd.kinds.skill.needs.layout import plugin_root
@@ -180,7 +181,7 @@ def _of_skill(offer: Offer, written: Facts, installed: Facts) -> Iterator[Proble
         if note.code == "submodule":  # An install fetches those.
             continue
         # Their remedies speak to a subscriber, and here the owner is listening.
-        remedy = note.remedy.replace("ask the repository's owner to ", "")
+        remedy = f"If that matters, {OWNERS_FIXES[note.code]}." if note.code in OWNERS_FIXES else note.remedy
         yield Problem(note.code, f"In {name}, {note.message}", remedy, skill=name)
     remaining = _droppers(installed, name)
     for flaw, agents in remaining.items():

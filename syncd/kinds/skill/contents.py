@@ -37,6 +37,13 @@ _IGNORED_BY_HFS = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 _MOST_NESTED_LINKS = 8
 LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 LFS_POINTER_SIZES = range(120, 200)
+# By a note's code, what only the repository's owner can do about it.
+OWNERS_FIXES: dict[Code, str] = {
+    "dropped-link": "commit the files",
+    "submodule": "commit the files",
+    "nested-skill": "move them out",
+    "lfs": "commit them without LFS",
+}
 
 
 def gather(tree: Commit, root: str, inner: Collection[str] = ()) -> tuple[Files, list[Problem]]:
@@ -58,11 +65,10 @@ def gather(tree: Commit, root: str, inner: Collection[str] = ()) -> tuple[Files,
         raise InvalidSkillError("its SKILL.md is not a file in the repository")
     check_paths(files)
     nested = [path for path in files if path.endswith(f"/{SKILL_MD}")]
-    ask = "commit the files"
-    findings: tuple[tuple[Code, list[str], str, str], ...] = (
-        ("dropped-link", dropped, "links that loop or leave the repository were left out", ask),
-        ("submodule", submodules, "submodules were left out", ask),
-        ("nested-skill", nested, "Codex and OpenCode will also offer the skills inside it", "move them out"),
+    findings: tuple[tuple[Code, list[str], str], ...] = (
+        ("dropped-link", dropped, "links that loop or leave the repository were left out"),
+        ("submodule", submodules, "submodules were left out"),
+        ("nested-skill", nested, "Codex and OpenCode will also offer the skills inside it"),
     )
     return files, [note(*finding) for finding in findings if finding[1]]
 
@@ -75,9 +81,11 @@ def files_of(tree: Commit, root: str) -> Files:
     return {path: file for path, file in found if file and file.mode != SUBMODULE}
 
 
-def note(code: Code, paths: list[str], what: str, ask: str) -> Problem:
+def note(code: Code, paths: list[str], what: str) -> Problem:
     message = f"{what}: {one_line(some(paths))}."
-    return Problem(code, message, f"If that matters, ask the repository's owner to {ask}.", "note")
+    return Problem(
+        code, message, f"If that matters, ask the repository's owner to {OWNERS_FIXES[code]}.", "note"
+    )
 
 
 def _walk(

@@ -214,7 +214,7 @@ def _with_content(
         "claude-code": SKILL_MD in changed or adapt.is_human_only(document, None),
         "codex": adapt.is_human_only(replace(document, fields={}), installed.get(OPENAI_YAML)),
     }
-    lfs = "these are Git LFS pointers, not the files", "commit them without LFS"
+    lfs = "these are Git LFS pointers, not the files"
     return replace(
         offer,
         files=offer.files | {path: File(_mode(offer, path), blob_id(data)) for path, data in changed.items()},
@@ -225,7 +225,7 @@ def _with_content(
         references={path: found for path, found in references.items() if found},
         needs=Needs(lacks=tuple(Lack(join(offer.path, path), Reason.LFS) for path in pointers)),
         mentions=mentions(kept[SKILL_MD], needed, around.prefix),
-        notes=(*offer.notes, note("lfs", pointers, *lfs)) if pointers else offer.notes,
+        notes=(*offer.notes, note("lfs", pointers, lfs)) if pointers else offer.notes,
     )
 
 
