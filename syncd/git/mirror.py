@@ -62,16 +62,22 @@ class Mirror:
         return not entries(f"{self.path}/objects/pack")
 
     @property
-    def takes_files(self) -> bool:
-        """Whether small files come along with each commit, as they do while the repository is small."""
-        return os.path.exists(f"{self.path}/takes-files")
+    def size(self) -> int:
+        return sum(
+            pack.stat().st_size
+            for pack in entries(f"{self.path}/objects/pack")
+            if pack.name.endswith(".pack")
+        )
+
+    @property
+    def takes_files(self) -> str:
+        """Git's filter for the files that come along with each commit. Empty unless the repository is small."""
+        return cache.load(f"{self.path}/takes-files", str, lasting=True) or ""
 
     @takes_files.setter
-    def takes_files(self, takes: bool) -> None:
-        if not takes:
-            remove_tree(f"{self.path}/takes-files")
-        elif not self.takes_files:
-            replace_file(f"{self.path}/takes-files", b"", durable=False)
+    def takes_files(self, files: str) -> None:
+        if files != self.takes_files:
+            cache.save(f"{self.path}/takes-files", files, lasting=True)
 
     def tip(self, revision: str) -> str | None:
         return self._tips().commits.get(revision) or (revision if FULL_COMMIT.fullmatch(revision) else None)

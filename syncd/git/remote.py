@@ -28,7 +28,8 @@ _PARTIAL = ("remote.syncd.promisor=true", "remote.syncd.partialCloneFilter=blob:
 _NO_NEGOTIATION = "fetch.negotiationAlgorithm=noop"  # Or the host skips the files of commits that we have.
 _RECENT_HISTORY = 100
 _ALL_HISTORY = 2**31 - 1
-_NO_FILES, _SMALL_FILES = "blob:none", "blob:limit=1m"
+_NO_FILES, _TINY_FILES, _SMALL_FILES = "blob:none", "blob:limit=32k", "blob:limit=1m"
+_FEW_NAMES = 32_000  # Bytes of a commit without its files. This is some 500 files.
 _MOST_UNASKED = 5 * limits.MB  # Past this, asking for less is quicker, even at one more connection.
 _LACKS_A_BASE = r"unresolved delta|from promisor remote"
 _FOUND = "refs/found"
@@ -48,6 +49,7 @@ class Remote:
         self.mirror = mirror
         self.meanwhile: runner.Chores = ()  # The first is for any check, and the rest for a new commit.
         self.wants_most_files = False  # Whether a new mirror should take the files along with the commit.
+        self._may_take_tiny_files = False
         self._most_bytes: int | None = None
         self._url = url
         self._idle_timeout = idle_timeout
@@ -106,7 +108,7 @@ class Remote:
             return found
         try:
             if FULL_COMMIT.fullmatch(prefix):
-                self._fetch("syncd", f"+{prefix}:refs/syncd/commit", depth=1)
+                self._fetch_tips([f"+{prefix}:refs/syncd/commit"], is_update=False)
                 return self.mirror.find_commit(prefix) or prefix
         except GitError as error:
             if error.problem.code != "no-ref":
@@ -127,7 +129,8 @@ class Remote:
                 raise SingleFilesRefusedError
             return
         try:
-            self._fetch("--stdin", "syncd", stdin=runner.lines(wanted))
+            if not self._fetch_with_tiny_files(wanted):
+                self._fetch("--stdin", "syncd", stdin=runner.lines(wanted))
         except GitError as error:
             if error.problem.code == "no-ref":
                 raise SingleFilesRefusedError from None
@@ -250,17 +253,32 @@ class Remote:
         """Fetch refs. Small files and an update's earlier commits come too, unless they prove too large."""
         self._prepare()
         depth = None if is_update and not self._afresh else 1
-        if self.mirror.takes_files or (self.wants_most_files and self.mirror.is_empty):
-            self.mirror.takes_files = self._fetch_if_small(refspecs, depth, _SMALL_FILES)
-            if self.mirror.takes_files:
+        is_new = self.mirror.is_empty
+        if files := self.mirror.takes_files or (_SMALL_FILES if is_new and self.wants_most_files else ""):
+            if self._fetch_if_small(refspecs, depth, files):
+                self.mirror.takes_files = files
                 return
+            self.mirror.takes_files = ""
         if depth or not self._fetch_if_small(refspecs, None, _NO_FILES):
             self._fetch("syncd", *refspecs, depth=1)
+        self._may_take_tiny_files = is_new and not files and self.mirror.size < _FEW_NAMES
 
-    def _fetch_if_small(self, refspecs: Sequence[str], depth: int | None, files: str) -> bool:
+    def _fetch_with_tiny_files(self, wanted: Collection[str]) -> bool:
+        """Fetch the first blobs of a repository of few files with all its tiny ones, to save connections."""
+        if not self._may_take_tiny_files:
+            return False
+        self._may_take_tiny_files = False
+        commits = runner.run(self.mirror.path, "rev-list", "--all")
+        if self._fetch_if_small(["--stdin"], 1, _TINY_FILES, commits + runner.lines(wanted)):
+            self.mirror.takes_files = _TINY_FILES
+        return bool(self.mirror.takes_files)
+
+    def _fetch_if_small(
+        self, refspecs: Sequence[str], depth: int | None, files: str, stdin: bytes = b""
+    ) -> bool:
         self._most_bytes = _MOST_UNASKED
         try:
-            self._fetch("syncd", *refspecs, depth=depth, files=files)
+            self._fetch("syncd", *refspecs, depth=depth, files=files, stdin=stdin)
             return True
         except _TooMuchError:
             pass
@@ -291,7 +309,7 @@ class Remote:
             self._run(*_FETCH, *options, *arguments, stdin=stdin, settings=settings)
         except GitError as error:
             if depth and "does not support shallow" in error.stderr:
-                self._fetch(*arguments, files=files)
+                self._fetch(*arguments, stdin=stdin, files=files)
             elif (error.is_unexplained or "object format" in error.stderr) and self._has_other_format():
                 raise OtherFormatError from None
             else:

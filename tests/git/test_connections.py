@@ -51,6 +51,30 @@ def test_one_skill_comes_without_the_rest(home, repo, host, options):
     assert cost(home, host, "subscribe", f"{host.url}/team", *options)[1] < 10_000
 
 
+def test_one_skill_comes_without_the_tiny_files_of_a_large_repository(home, repo, host):
+    repo.commit({f"app/{number}": os.urandom(1000) for number in range(1500)})
+    assert cost(home, host, "subscribe", f"{host.url}/team", "--skill", "a")[1] < 100_000
+
+
+@pytest.mark.parametrize("options", [("--path", "skills/a"), ("--skill", "a")])
+def test_a_pick_from_a_small_repository_is_updated_in_one_connection(home, repo, host, options):
+    notes = os.urandom(2000).hex()
+    repo.commit({"skills/a/notes.md": notes, "skills/b/notes.md": notes[::-1]})
+    assert cost(home, host, "subscribe", f"{host.url}/team", *options)[0] == 2
+    changed = {"skills/a/notes.md": f"{notes}.", "skills/b/notes.md": f"{notes[::-1]}."}
+    repo.commit(skills("a", "b", body="Second.\n") | changed)
+    assert cost(home, host, "sync")[0] == 1
+    assert home.read("a", "notes.md") == f"{notes}."
+    repo.commit({"skills/a/notes.md": notes * 10})
+    assert cost(home, host, "sync")[0] == 2
+    assert home.read("a", "notes.md") == notes * 10
+
+
+def test_a_locked_commit_takes_one_connection(home, repo, host):
+    assert cost(home, host, "subscribe", f"{host.url}/team", "--ref", repo.head)[0] == 1
+    assert home.installed() == ["a", "b"]
+
+
 def test_a_large_repository_is_filtered_from_then_on(home, repo, host):
     repo.git("config", "core.compression", "0")
     repo.commit({f"app/{number}": os.urandom(500_000) for number in range(24)})

@@ -10,7 +10,7 @@ from syncd.content.offers import Catalog, Offer
 from syncd.kinds.protocol import Kind
 from syncd.reconcile.engine import reconcile
 from syncd.reconcile.site import home_site
-from syncd.sources import fetch
+from syncd.sources import catalog, fetch
 from tests.support.repo import skills
 
 
@@ -46,7 +46,7 @@ def test_another_kind_is_installed_merged_copied_and_removed_beside_the_skills(h
         "note", Notes.marker, Notes, parts=("hooks",), agent_paths=lambda row: ("~/.claude/notes", "")
     )
     site = home_site(paths, load_config(paths)).for_kind(notes)
-    monkeypatch.setattr(fetch, "PART_KINDS", [notes])
+    monkeypatch.setattr(catalog, "PART_KINDS", [notes])
 
     def sync():
         fetch.fetch_sources(paths, site.config.sources.values(), 30)
