@@ -45,6 +45,7 @@ class SyncOptions(Struct, frozen=True, kw_only=True):
     for_pass: PassOptions = NO_OPTIONS
     keep_lock: bool = False  # Never write a project's lock.
     update: frozenset[str] | None = None  # The project's sources to move to their newest commits.
+    tips: Mapping[tuple[str, str], str] = {}  # Commits that were just fetched, by repository and revision.
     receipts: Mapping[str, Receipt] = {}  # For a dry run: those that moving the lock would have written.
 
 
@@ -84,7 +85,7 @@ def sync_project(project: Project, options: SyncOptions) -> Report:
 
             online = options.fetch == "all"
             config, report, receipts = move_lock(
-                project, options.update, online=online, dry_run=options.dry_run
+                project, options.update, options.tips, online=online, dry_run=options.dry_run
             )
             options = replace(options, receipts=receipts)
         report.add(_sync(project, config, options))

@@ -4,7 +4,7 @@ The pass is imported late, so that `subscribe` can start its fetch first.
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -65,14 +65,19 @@ class ConfigEditor:
             replace_file(self.path, text.encode(), mode=0o666 if self.project else 0o600)
         return config
 
-    def change(self, decide: Callable[[Config], Edit], given: "Given | None" = None) -> "Report":
+    def change(
+        self,
+        decide: Callable[[Config], Edit],
+        given: "Given | None" = None,
+        tips: Mapping[tuple[str, str], str] | None = None,
+    ) -> "Report":
         """Edit the config and apply it. `decide` runs under the lock, so racing commands lose no edit."""
         from syncd.reconcile.holds import Given
         from syncd.reconcile.plan import PassOptions
         from syncd.sync import SyncOptions, pass_over, sync_project
 
         where = self.where
-        options = SyncOptions(for_pass=PassOptions(given=given or Given()))
+        options = SyncOptions(for_pass=PassOptions(given=given or Given()), tips=tips or {})
         with where.locked():
             config = self.write(decide(self.load()))
             if not self.project:

@@ -99,7 +99,8 @@ def subscribe(
         return edit if commit is None else _with_commit(edit, commit)
 
     given = _consent(paths, request, before, source, catalog)
-    report = editor.change(decide, given)
+    tips = {(source.repository, source.revision): catalog.commit} if isinstance(source, GitSource) else {}
+    report = editor.change(decide, given, tips)
     if name in report.unfetched:  # The pass found that upstream renamed a chosen skill, and lacks its files.
         fetch_one(paths, source, editor.load().timeout)
         report, first = editor.change(lambda _: set_source(source.table, {}), given), report

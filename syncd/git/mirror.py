@@ -71,7 +71,7 @@ class Mirror:
 
     @property
     def takes_files(self) -> str:
-        """Git's filter for the files that come along with each commit. Empty unless the repository is small."""
+        """Git's filter for the files that come with each commit. Empty unless the repository is small."""
         return cache.load(f"{self.path}/takes-files", str, lasting=True) or ""
 
     @takes_files.setter

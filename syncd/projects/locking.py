@@ -1,7 +1,7 @@
 """Moving a project's lock, and checking it for `sync --locked`."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import partial
 
@@ -39,10 +39,16 @@ from syncd.util.text import some
 
 
 def move_lock(
-    project: Project, update: Collection[str] | None, *, online: bool, dry_run: bool
+    project: Project,
+    update: Collection[str] | None,
+    tips: Mapping[tuple[str, str], str],
+    *,
+    online: bool,
+    dry_run: bool,
 ) -> tuple[Config, Report, dict[str, Receipt]]:
     """Lock the sources that are new. Gives the project's config at the lock's commits.
 
+    `tips` has commits that were just fetched, by repository and revision, which a new source is locked at.
     With `update`, also move those sources to their newest commits, and settle what a merge left. The
     receipts that settle it come last, by folder.
     """
@@ -52,6 +58,11 @@ def move_lock(
     lock, disputed = _agreed([still_valid(side, config) for side in sides])
     if config.is_blank:
         return pinned(config, lock), report, receipts
+    lock |= {
+        name: locked_at(source, commit, _followed(project, source, commit))
+        for name, source in config.git_sources.items()
+        if name not in lock and (commit := tips.get((source.repository, source.revision)))
+    }
     if online:
         moving = [
             source for name, source in config.sources.items() if name in (update or ()) or name not in lock

@@ -70,6 +70,14 @@ def test_a_pick_from_a_small_repository_is_updated_in_one_connection(home, repo,
     assert home.read("a", "notes.md") == notes * 10
 
 
+def test_a_project_takes_one_connection_to_lock_and_none_after(home, make_repo, host):
+    app = make_repo("app", {"main.py": ""})
+    home.run("subscribe", f"{host.url}/team", "--project", cwd=app.path)
+    assert len(host.connections) == 1
+    home.run("sync", cwd=app.path)
+    assert len(host.connections) == 1
+
+
 def test_a_locked_commit_takes_one_connection(home, repo, host):
     assert cost(home, host, "subscribe", f"{host.url}/team", "--ref", repo.head)[0] == 1
     assert home.installed() == ["a", "b"]
