@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import partial
@@ -84,7 +84,7 @@ def _commands(skill: Installed) -> list[str]:
     live = skill.powers
     if live is None:
         files = skill.files or _listing(skill.path)
-        live = powers.of_contents(files, _read(skill.path, [*_prompts(files), *powers.sidecars(files)]))
+        live = powers.of_contents(files, dict(_read(skill.path, [*_prompts(files), *powers.sidecars(files)])))
     return powers.commands(live | skill.accepted)
 
 
@@ -95,7 +95,7 @@ def _paths_named(skill: Installed, commands: list[str], known: Memo[_Script]) ->
     """
     files = skill.files or _listing(skill.path)
     named = {path for command in commands for path in _in_command(command, files)}
-    for data in _read(skill.path, _prompts(files)).values():
+    for _, data in _read(skill.path, _prompts(files)):
         named |= _in_text(data.decode(errors="replace"))
     own, unread = _passive_named(folded("\n".join(commands))), set(files)
     own_folders = _folders_of(files)
@@ -105,7 +105,7 @@ def _paths_named(skill: Installed, commands: list[str], known: Memo[_Script]) ->
         if files[path].mode == EXECUTABLE or _SCRIPT.search(path) or folded(os.path.basename(path)) in own
     }:
         unread -= scripts
-        for path, data in _read(skill.path, scripts).items():
+        for path, data in _read(skill.path, scripts):
             script = known.get(digest(path, blob_id(data)), partial(_search_script, path, data))
             named |= script.in_skills_folder
             named |= {below for below in script.below_a_variable if below.split("/")[0] not in own_folders}
@@ -116,7 +116,14 @@ def _paths_named(skill: Installed, commands: list[str], known: Memo[_Script]) ->
 def _inside(name: str, named: set[str]) -> list[str]:
     """What follows the skill's name, in those paths that start with it."""
     name, parts = folded(name), (path.partition("/") for path in named)
-    return [rest for first, _, rest in parts if fnmatchcase(name, first)]
+    # `fnmatchcase` compiles and keeps whatever it is given, and most of these are plain names.
+    return [
+        rest for first, _, rest in parts if first == name or (_is_pattern(first) and fnmatchcase(name, first))
+    ]
+
+
+def _is_pattern(name: str) -> bool:
+    return "*" in name or "?" in name
 
 
 def _prompts(files: Files) -> list[str]:
@@ -124,13 +131,11 @@ def _prompts(files: Files) -> list[str]:
     return [path for path in files if powers.is_prompt(path, plugin=plugin)]
 
 
-def _read(folder: str, wanted: Iterable[str]) -> dict[str, bytes]:
-    contents = {}
+def _read(folder: str, wanted: Iterable[str]) -> Iterator[tuple[str, bytes]]:
     for path in wanted:
         with suppress(OSError):
             if os.path.isfile(whole := f"{folder}/{path}"):
-                contents[path] = read_bytes(whole, limits.SKILL_MD_BYTES)
-    return contents
+                yield path, read_bytes(whole, limits.SKILL_MD_BYTES)
 
 
 def _listing(folder: str) -> Files:
@@ -200,5 +205,4 @@ def _passive_named(code: str) -> set[str]:
 def _only_looks(path: str) -> bool:
     """Whether a path is for listing skills or reading their text, as `skills/*/SKILL.md` is."""
     name, _, rest = path.partition("/")
-    is_pattern = "*" in name or "?" in name
-    return rest == folded(SKILL_MD) or (is_pattern and (not rest or is_markdown(rest)))
+    return rest == folded(SKILL_MD) or (_is_pattern(name) and (not rest or is_markdown(rest)))
