@@ -179,6 +179,11 @@ class Source(Struct, frozen=True, kw_only=True):
         return ""
 
     @property
+    def repository_name(self) -> str:
+        """What a skill or a plugin at its root is called, if it has no name of its own."""
+        return self.address.name if isinstance(self, GitSource) else self.repository.rpartition("/")[2]
+
+    @property
     def versioning(self) -> tuple[str, str]:
         """The ref that it follows and the commit that it is pinned to, where it has those."""
         return "", ""

@@ -63,6 +63,14 @@ def parse(data: bytes) -> Document:
     return Document(fields, header, text[closing.end() :], fences, newline, fault, source, written)
 
 
+def is_sound(marker: bytes) -> bool:
+    """Whether even a strict agent can read a file's frontmatter."""
+    try:
+        return not parse(marker).fault
+    except InvalidSkillError:
+        return False
+
+
 def split(header: str) -> Entries:
     """Cut a header at its top-level keys. Of a repeated key the last stays, as in lenient parsers."""
     lines: dict[str, list[str]] = {"": []}

@@ -88,7 +88,7 @@ def offers_in(tree: Commit, within: str, name: str) -> tuple[Discovery, list[Off
     source = FolderSource(name="", scope="team", root=name, selection=Selection(path=within))
     found = discover(tree, source.selection, name, {})
     offers = examine(tree, outlines(found, source), {}, source.selection)
-    met = {offer.path: offer for offer in with_needs(tree, offers, Others(), list, verbatim=False)}
+    met = {offer.path: offer for offer in with_needs(tree, offers, Others(), list, source.selection)}
     return found, offers, met
 
 

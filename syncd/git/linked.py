@@ -119,7 +119,7 @@ class LinkedCommit(Commit):
         """The address that `.gitmodules` gives a submodule, with a relative one resolved."""
         mounts = (folder for folder in self.linked if path.startswith(f"{folder}/"))
         root = max(mounts, key=len, default="")
-        text = b"".join(data or b"" for _, data in self.read([join(root, ".gitmodules")]))
+        text = self.read_one(join(root, ".gitmodules")) or b""
         listing = runner.run(None, "config", "--no-includes", "--file", "-", "--list", "-z", stdin=text)
         values = {
             key: value for key, _, value in (row.partition("\n") for row in os.fsdecode(listing).split("\0"))

@@ -48,6 +48,8 @@ class _Row(msgspec.Struct, frozen=True):
 
 
 class Tree(ABC):
+    id = ""  # Its commit, if it has one.
+
     def __init__(self, files: Files) -> None:
         self.files = files
         self._paths = sorted(files)
@@ -73,6 +75,9 @@ class Tree(ABC):
     @abstractmethod
     def read(self, paths: Collection[str]) -> Iterator[tuple[str, bytes | None]]:
         """Read small files, through any links. None for a dead link, or one too large for a SKILL.md."""
+
+    def read_one(self, path: str) -> bytes | None:
+        return dict(self.read([path]))[path]
 
 
 class _FilesOnDemand(dict[str, File]):
@@ -236,7 +241,7 @@ class LocalFolder(Tree):
     """The files of a folder that discovery looks at, each with a stamp of its last change as its blob id."""
 
     def __init__(self, root: str, store: str) -> None:
-        self._root = root
+        self.root = root
         # As a mount point is without its disk. Like a missing folder, it removes nothing.
         if not os.listdir(root):
             raise OSError(errno.ENOENT, "it is empty", root)
@@ -272,13 +277,16 @@ class LocalFolder(Tree):
     def follow(self, path: str) -> str | None:
         if path in self.files and self.files[path].mode != LINK:
             return path
-        real = os.path.relpath(os.path.realpath(f"{self._root}/{path}"), os.path.realpath(self._root))
+        real = os.path.relpath(os.path.realpath(f"{self.root}/{path}"), os.path.realpath(self.root))
         return real if self.is_folder(real) else None
 
     def read(self, paths: Collection[str]) -> Iterator[tuple[str, bytes | None]]:
         for path in paths:
             waiting.made_progress()
-            yield path, read_bytes(f"{self._root}/{path}", limits.SKILL_MD_BYTES + 1)
+            yield path, read_bytes(f"{self.root}/{path}", limits.SKILL_MD_BYTES + 1)
+
+    def read_one(self, path: str) -> bytes | None:
+        return super().read_one(path) if os.path.isfile(f"{self.root}/{path}") else None
 
 
 def _first_steps(folder: str, paths: Iterable[str]) -> set[str]:

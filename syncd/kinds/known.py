@@ -2,14 +2,23 @@
 
 from syncd.agents.table import CLAUDE
 from syncd.content.files import OPENAI_YAML, PLUGIN_MANIFEST, SKILL_MD, SUBAGENT_MD
-from syncd.kinds.plugin import places
 from syncd.kinds.protocol import Bundler, Bundling, Generated, Handler, Kind
+
+# Where each agent takes a plugin, in a home and in a project.
+# The last two load nothing from there, but a server has to run from somewhere.
+_PLUGIN_FOLDERS = {
+    CLAUDE: ("~/.claude/skills", ".claude/skills"),
+    "gemini-cli": ("~/.gemini/extensions", ""),
+    "qwen-code": ("~/.qwen/extensions", ""),
+    "codex": ("~/.codex/syncd-plugins", ""),
+    "github-copilot": ("~/.copilot/syncd-plugins", ""),
+}
 
 
 def _skill_handler() -> Handler:
     from syncd.kinds.skill import handler  # It brings in the YAML parser.
 
-    return handler
+    return handler.SkillHandler()
 
 
 def _paths_out_of_skill(folder: str) -> set[str]:
@@ -21,13 +30,13 @@ def _paths_out_of_skill(folder: str) -> set[str]:
 def _plugin_handler() -> Handler:
     from syncd.kinds.plugin import handler
 
-    return handler
+    return handler.PluginHandler()
 
 
 def _subagent_handler() -> Handler:
     from syncd.kinds.subagent import handler
 
-    return handler
+    return handler.SubagentHandler()
 
 
 def _plugin_bundler() -> Bundler:
@@ -55,7 +64,7 @@ PLUGINS = Kind(
     PLUGIN_MANIFEST,
     _plugin_handler,
     parts=("hooks", "mcp"),
-    agent_paths=places.folders,
+    agent_paths=lambda row: _PLUGIN_FOLDERS.get(row.id, ("", "")),
     bundling=Bundling(_plugin_bundler, CLAUDE, "skills"),
 )
 SUBAGENTS = Kind(

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from syncd.config.model import PARTS, Part, Selection
+from syncd.config.model import PARTS, Part, Selection, Source
 from syncd.content import limits
 from syncd.content.files import (
     EXECUTABLE,
@@ -50,12 +50,10 @@ class PartFile(Struct, frozen=True):
     name: str  # By its path: `git/push.md` is `git-push`.
 
 
-def find_parts(
-    tree: Tree, selection: Selection, repository_name: str, sorts: Collection[Part] = PARTS
-) -> list[PartFile]:
-    """List the parts of the plugins that a selection covers, without reading them."""
+def find_parts(tree: Tree, source: Source, sorts: Collection[Part] = PARTS) -> list[PartFile]:
+    """List the parts of the plugins that a source's selection covers, without reading them."""
     found: dict[str, PartFile] = {}
-    for plugin, home, manifest in _plugins(tree, selection, repository_name):
+    for plugin, home, manifest in _plugins(tree, source.selection, source.repository_name):
         for part in sorts:
             key, usual = _PLACES[part]
             for path, name in _files_of(tree, home, part, manifest.get(key), usual):

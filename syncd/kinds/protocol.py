@@ -4,6 +4,7 @@ Whatever its kind, a thing is a folder in that kind's store, and so is swapped, 
 alike. A single file is a folder with one file.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Protocol
 
@@ -11,17 +12,16 @@ from msgspec import Struct
 
 from syncd.agents.detect import Agent
 from syncd.agents.table import AgentRow
-from syncd.config.model import FolderSource, GitSource, Part, Source
+from syncd.config.model import Part, Source
 from syncd.content.files import Files
 from syncd.content.offers import Catalog
 from syncd.content.power import Power
-from syncd.git.linked import LinkedCommit
+from syncd.git.tree import Tree
 from syncd.util.cache import CacheFile
 from syncd.util.problems import Problem
 
-AgentPaths = Callable[
-    [AgentRow], tuple[str, str]
-]  # Those in a home and in a project, spelled as in the table.
+# Those in a home and in a project, spelled as in the table.
+AgentPaths = Callable[[AgentRow], tuple[str, str]]
 RunByOthers = Callable[[str, Files], set[Power]]  # From a name and its changed files, to what that gains.
 
 
@@ -77,29 +77,35 @@ class Generated(Struct, frozen=True):
     left_out: tuple[str, ...] = ()  # The tools and fields that it goes without there.
 
 
-class Handler(Protocol):
-    """What reads a kind's files. A module with these functions is one."""
+class Handler(ABC):
+    """What reads a kind's files. The defaults suit one that is never adapted, and runs no other's files."""
 
-    def of_commit(self, tree: LinkedCommit, source: GitSource, earlier: Catalog | None) -> Catalog:
-        """Find, check and adapt what a commit offers, reusing what an `earlier` catalog knew."""
+    @abstractmethod
+    def catalog(self, tree: Tree, source: Source, earlier: Catalog | None) -> Catalog:
+        """Find, check and adapt what a commit offers, reusing what an `earlier` catalog knew.
 
-    def of_folder(self, source: FolderSource, store: str, earlier: Catalog | None) -> Catalog:
-        """Find what a local folder offers. It is linked, and so never adapted."""
+        A local folder is linked, and so never adapted.
+        """
 
-    def adapt_again(self, name: str, originals: Mapping[str, bytes]) -> list[bytes]:
-        """Make the bytes that adapting or renaming may have written, as a merge needs them for its base."""
-
-    def renamed(self, marker: bytes, name: str, /) -> bytes:
-        """Give the marker file another name. Raises InvalidSkillError."""
-
+    @abstractmethod
     def is_sound(self, marker: bytes) -> bool:
         """Tell whether agents can read a marker file. A merge that breaks it is a conflict."""
 
+    @abstractmethod
     def powers_of(self, files: Files, contents: Mapping[str, bytes]) -> frozenset[Power]:
         """Find what lets a folder act without asking."""
 
+    def adapt_again(self, name: str, originals: Mapping[str, bytes]) -> list[bytes]:
+        """Make the bytes that adapting or renaming may have written, as a merge needs them for its base."""
+        return []
+
+    def renamed(self, marker: bytes, name: str, /) -> bytes:
+        """Give the marker file another name. Raises InvalidSkillError."""
+        return marker
+
     def run_by_others(self, installed: Iterable[Installed], cache_file: CacheFile) -> RunByOthers:
         """Work out which of these run each other's files unasked. The cache file is its own."""
+        return lambda name, changed: set()
 
 
 class Kind(Struct, frozen=True):

@@ -20,6 +20,7 @@ from syncd.git.linked import LinkedCommit, have_moved
 from syncd.git.mirror import Mirror
 from syncd.git.remote import Remote
 from syncd.git.signatures import fetch_signature, read_signers, require_signed
+from syncd.git.tree import LocalFolder
 from syncd.kinds.known import PART_KINDS, SKILLS
 from syncd.kinds.protocol import Kind
 from syncd.util import cache, waiting
@@ -160,7 +161,7 @@ def build(tree: LinkedCommit, kind: Kind = SKILLS) -> Catalog:
         needed.update(offer.path for offer in (earlier.offers if earlier else ()))
         selection = replace(selection, needed=tuple(sorted(needed)))
     with tree.kept_open():
-        catalog = kind.handler().of_commit(tree, replace(source, selection=selection), earlier)
+        catalog = kind.handler().catalog(tree, replace(source, selection=selection), earlier)
     catalog = replace(catalog, moves=selection.moves)
     for path in outdated:
         remove_tree(path)
@@ -201,7 +202,9 @@ def _of_folder(source: FolderSource, cache_folder: str, store: str, kind: Kind) 
     earlier = cache.load(path, Catalog, maker=maker())
     try:
         catalog = waiting.unless_stuck(
-            source.root, lambda: handler.of_folder(source, store, earlier), FOLDER_PATIENCE
+            source.root,
+            lambda: handler.catalog(LocalFolder(source.root, store), source, earlier),
+            FOLDER_PATIENCE,
         )
     except waiting.StuckError:
         remedy = f"{_GRANT_ACCESS} If the folder is on a network disk, reconnect that."

@@ -7,19 +7,19 @@ import syncd
 from syncd.config.load import load_config
 from syncd.config.paths import find_paths
 from syncd.content.offers import Catalog, Offer
-from syncd.kinds.protocol import Kind
+from syncd.kinds.protocol import Handler, Kind
 from syncd.reconcile.engine import reconcile
 from syncd.reconcile.site import home_site
 from syncd.sources import catalog, fetch
 from tests.support.repo import skills
 
 
-class Notes:
+class Notes(Handler):
     """Each file in `notes` is stored as a folder, and agents get a copy of that."""
 
     marker = "NOTE.txt"
 
-    def of_commit(self, tree, source, earlier):
+    def catalog(self, tree, source, earlier):
         files = {path: tree.files[path] for path in tree.under("notes")}
         tree.require({file.blob for file in files.values()})
         offers = [
@@ -32,9 +32,6 @@ class Notes:
 
     def powers_of(self, files, contents):
         return frozenset()
-
-    def run_by_others(self, installed, cache_file):
-        return lambda name, changed: set()
 
 
 def test_another_kind_is_installed_merged_copied_and_removed_beside_the_skills(home, make_repo, monkeypatch):

@@ -32,7 +32,7 @@ def examined(repo):
 def offer_a(make_repo):
     def offer(body, files, header="", **options):
         tree, offers = examined(make_repo("r", {"skills/a/SKILL.md": skill_md("a", body, header)} | files))
-        met = with_needs(tree, offers, Others(), list, **{"verbatim": False} | options)
+        met = with_needs(tree, offers, Others(), list, Selection(**options))
         return next(offer for offer in met if offer.name == "a")
 
     return offer
@@ -104,7 +104,7 @@ def test_a_plugins_script_runs_from_anywhere_and_adapting_again_changes_nothing(
 
     files = {str(path.relative_to(home.store)): path for path in home.store.rglob("*") if path.is_file()}
     tree, offers = examined(make_repo("again", {name: path.read_text() for name, path in files.items()}))
-    assert with_needs(tree, offers, Others(), list, verbatim=False) == offers
+    assert with_needs(tree, offers, Others(), list, Selection()) == offers
 
 
 def test_a_hook_keeps_the_plugins_variable(offer_a):
@@ -201,7 +201,7 @@ def test_a_need_that_cannot_come_is_lacking(offer_a, monkeypatch, files, options
 
 def test_a_folders_name_never_enters_a_command_as_code(make_repo):
     files = {"$(id)/skills/a/SKILL.md": skill_md("a", "${CLAUDE_PLUGIN_ROOT}/go.sh"), "$(id)/go.sh": GO}
-    [offer] = with_needs(*examined(make_repo("r", files)), Others(), list, verbatim=False)
+    [offer] = with_needs(*examined(make_repo("r", files)), Others(), list, Selection())
     assert (lacks(offer), offer.rewritten) == ({"$(id)/go.sh": Reason.UNSAFE}, {})
 
 
@@ -214,7 +214,7 @@ def test_needs_that_multiply_meet_the_sources_limit(make_repo, monkeypatch):
     monkeypatch.setattr(layout, "MOST_LOOKS", 200)
     web = " ".join(f"[x]({n}.md)" for n in range(10))
     files = skills(*"abcdef", body="../../0.md") | {f"{n}.md": web for n in range(10)}
-    offers = with_needs(*examined(make_repo("r", files)), Others(), list, verbatim=False)
+    offers = with_needs(*examined(make_repo("r", files)), Others(), list, Selection())
     assert {reason for offer in offers for reason in lacks(offer).values()} == {Reason.TOO_LARGE}
 
 
@@ -222,7 +222,7 @@ def test_without_needs_git_is_asked_nothing(make_repo, monkeypatch):
     tree, offers = examined(make_repo("r", skills("a", "b", body="import x from '../utils'\n")))
     monkeypatch.delattr(runner, "run")
     monkeypatch.delattr(runner, "started")
-    assert with_needs(tree, offers, Others(), list, verbatim=False) == offers
+    assert with_needs(tree, offers, Others(), list, Selection()) == offers
 
 
 def test_a_skill_named_as_a_command_is_only_reported(offer_a):

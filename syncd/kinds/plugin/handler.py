@@ -1,33 +1,186 @@
-"""The `Handler` for plugins."""
+"""The `Handler` for plugins: those that a commit or a folder offers, as the store is to hold them."""
 
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Iterable, Iterator
 
-from syncd.content.files import PLUGIN_MANIFEST
+from msgspec.structs import replace
+
+from syncd.config.model import ALL_PARTS, Selection, Source
+from syncd.content import limits
+from syncd.content.files import (
+    LINK,
+    PLUGIN_MANIFEST,
+    REGULAR,
+    SKILL_MD,
+    Files,
+    inlined,
+    join,
+    lies_in,
+    parents,
+)
 from syncd.content.limits import InvalidSkillError
-from syncd.kinds.plugin import cataloguing, model
-from syncd.kinds.protocol import Installed, RunByOthers
-from syncd.util.cache import CacheFile
+from syncd.content.naming import NOT_FOR_USE, skill_name
+from syncd.content.offers import Catalog, Offer, home_of, plugin_path
+from syncd.git.tree import Commit, LocalFolder, Tree
+from syncd.kinds.plugin import folder, model
+from syncd.kinds.plugin.model import HOOKS_JSON, Json, Plugin
+from syncd.kinds.protocol import Handler
+from syncd.kinds.skill import contents
+from syncd.kinds.skill.discovery import discover
+from syncd.kinds.skill.plugins import (
+    chosen_plugins,
+    manifests_under,
+    marketplace_if_readable,
+    paths_in_repository,
+)
+from syncd.util.cache import digest
+from syncd.util.files import entries
+from syncd.util.problems import Problem
+from syncd.util.text import some
 
-of_commit = cataloguing.of_commit
-of_folder = cataloguing.of_folder
-powers_of = model.powers_of
+_SUFFIX = "-plugin"  # Many a plugin is named after its skill, and both lie in Claude Code's skills folder.
 
 
-def run_by_others(installed: Iterable[Installed], cache_file: CacheFile) -> RunByOthers:
-    return lambda name, changed: set()  # Each runs from a folder of its own.
+def catalog(tree: Tree, source: Source, earlier: Catalog | None) -> Catalog:
+    """Offer the plugins that have something to run among the parts asked for."""
+    selection, repository = source.selection, source.repository_name
+    found = list(_plugins(tree, selection))
+    wanted_homes = _homes_of_included(tree, selection, repository, [home for home, _ in found])
+    offers, passed_over = [], {}
+    for home, entry in found:
+        plain = skill_name(str(entry.get("name") or home.rpartition("/")[2] or repository))[:56].strip("-")
+        name, path = plain.removesuffix(_SUFFIX) + _SUFFIX, plugin_path(home, plain or "unnamed")
+        is_taken = selection.allows if home in wanted_homes else selection.takes
+        if not is_taken(name, path):
+            passed_over[path] = name
+            continue
+        outline = Offer(selection.name_for(name, path), path, str(entry.get("description") or "")[:200])
+        try:
+            offer = _offer(outline, home, entry | {"name": plain}, tree, selection)
+        except InvalidSkillError as error:
+            offer = replace(outline, fault=str(error))
+        offers += [offer] if offer else []
+    return Catalog(tree.id, offers, passed_over)
 
 
-def adapt_again(name: str, originals: Mapping[str, bytes]) -> list[bytes]:
-    return []
+def _plugins(tree: Tree, selection: Selection) -> Iterator[tuple[str, Json]]:
+    """Each plugin's folder and entry: those that the marketplace lists, and any other with a manifest."""
+    root = selection.path
+    if selection.plugins:
+        yield from chosen_plugins(tree, root, selection.plugins)
+        return
+    market = marketplace_if_readable(tree, root).values()
+    listed = [(home, entry) for entry in market for home in paths_in_repository(root, entry["source"])]
+    yield from listed
+    manifests = manifests_under(tree, root)
+    for home in sorted(set(_in_use(map(home_of, manifests), root)).difference(dict(listed))):
+        try:
+            entry = {"name": model.load(tree.read_one, join(home, PLUGIN_MANIFEST)).get("name")}
+        except InvalidSkillError:
+            entry = {}  # Reading the whole plugin reports it.
+        yield home, entry
 
 
-def renamed(marker: bytes, name: str, /) -> bytes:
-    return marker  # Its name there is the prefix of its skills, which their text relies on.
+def _in_use(homes: Iterable[str], root: str) -> list[str]:
+    """Those that are in use: not inside another plugin, hidden, or among tests and examples."""
+    found = set(homes)
+    return [
+        home
+        for home in sorted(found)
+        if found.isdisjoint(["", *parents(home)] if home else [])
+        and not any(part in NOT_FOR_USE or part.startswith(".") for part in home[len(root) :].split("/"))
+    ]
 
 
-def is_sound(marker: bytes) -> bool:
-    try:
-        model.load({PLUGIN_MANIFEST: marker}.get, PLUGIN_MANIFEST)
-    except InvalidSkillError:
-        return False
-    return True
+def _homes_of_included(tree: Tree, selection: Selection, repository: str, homes: list[str]) -> set[str]:
+    """The plugins that come along with a skill that `include` names."""
+    skills = discover(tree, selection, repository, {}).skills if selection.include else []
+    return {
+        max(around, key=len)
+        for skill in skills
+        if skill.selected and (around := [home for home in homes if lies_in(skill.path, home)])
+    }
+
+
+def _offer(outline: Offer, home: str, entry: Json, tree: Tree, selection: Selection) -> Offer | None:
+    read: dict[str, bytes] = {}
+
+    def noting(path: str) -> bytes | None:
+        data = tree.read_one(join(home, path))
+        if data is not None:
+            read[path] = data
+        return data
+
+    whole = ALL_PARTS in selection.parts
+    plugin = _narrowed(model.parse(noting, entry), selection)
+    if not (plugin.hooks or plugin.servers or whole):
+        return None
+    inline: dict[str, bytes] = {}  # By blob, for the files that git does not have.
+    listed = _files_in(tree, home, read, inline)
+    if not (plugin.hooks or plugin.servers or folder.has_other_parts(plugin, listed, read.get)):
+        return None
+    made = folder.drop_in(plugin, listed, whole=whole)
+    # What was read is stored as a plain file, so that no link can come to mean something else.
+    written = {path: data for path, data in read.items() if path in made.copied} | made.written
+    copied = {path: listed[path] for path in made.copied if path not in written}
+    if isinstance(tree, Commit):
+        tree.require(file.blob for file in copied.values())
+        if sum(tree.sizes[file.blob] for file in copied.values()) > limits.SKILL_BYTES:
+            raise InvalidSkillError(f"it is larger than {limits.SKILL_BYTES // limits.MB} MB")
+    files = copied | {path: inlined(inline, REGULAR, data) for path, data in written.items()}
+    contents.check_paths(files)
+    notes = []
+    if made.left_out:
+        message = f"these are left out, being no hooks or servers: {some(made.left_out)}."
+        notes.append(Problem("plugin-extras", message, "`--with all` gives them to Claude Code.", "note"))
+    return replace(
+        outline,
+        files=files,
+        rewritten=inline,
+        powers=model.powers_of(files, written),
+        notes=tuple(notes),
+        key=digest(outline.name, files),
+    )
+
+
+def _narrowed(plugin: Plugin, selection: Selection) -> Plugin:
+    return replace(
+        plugin,
+        hooks=plugin.hooks if selection.asks_for("hooks") else (),
+        servers=plugin.servers if selection.asks_for("mcp") else {},
+    )
+
+
+def _files_in(tree: Tree, home: str, read: Iterable[str], inline: dict[str, bytes]) -> Files:
+    """A plugin's files. A local one's are links, opening only the folders that syncd has to lay out."""
+    if isinstance(tree, Commit):
+        return contents.files_of(tree, home)
+    assert isinstance(tree, LocalFolder)
+    start = len(home) + 1 if home else 0
+    markers = [path[start:] for path in tree.under(home) if path.endswith(f"/{SKILL_MD}")]
+    opened = {parent for path in (*markers, *read, PLUGIN_MANIFEST, HOOKS_JSON) for parent in parents(path)}
+
+    def paths(within: str) -> Iterator[str]:
+        for entry in entries(f"{tree.root}/{join(home, within)}"):
+            path = join(within, entry.name)
+            if path in opened and entry.is_dir():
+                yield from paths(path)
+            elif entry.name not in (".git", ".agents", ".claude"):  # These may hold what syncd installs.
+                yield path
+
+    targets = {path: os.fsencode(f"{tree.root}/{join(home, path)}") for path in paths("")}
+    return {path: inlined(inline, LINK, target) for path, target in targets.items()}
+
+
+class PluginHandler(Handler):
+    """The marker is never renamed: the name in it is the prefix of its skills, which their text relies on."""
+
+    catalog = staticmethod(catalog)
+    powers_of = staticmethod(model.powers_of)
+
+    def is_sound(self, marker: bytes) -> bool:
+        try:
+            model.load({PLUGIN_MANIFEST: marker}.get, PLUGIN_MANIFEST)
+        except InvalidSkillError:
+            return False
+        return True

@@ -1,14 +1,13 @@
 """Working out a catalog from a commit or a folder, reusing whatever an earlier one knew."""
 
-import os
 from functools import partial
 
 from msgspec.structs import replace
 
-from syncd.config.model import CommittedSource, FolderSource, GitSource, Source
+from syncd.config.model import CommittedSource, Source
 from syncd.content.offers import Catalog, Offer, Others
 from syncd.git.linked import LinkedCommit
-from syncd.git.tree import LocalFolder
+from syncd.git.tree import Tree
 from syncd.kinds.skill.discovery import Discovery, discover
 from syncd.kinds.skill.nesting import with_links
 from syncd.kinds.skill.with_parts import with_parts
@@ -16,43 +15,30 @@ from syncd.util.problems import Problem
 from syncd.util.text import printable
 
 
-def of_commit(tree: LinkedCommit, source: GitSource, earlier: Catalog | None) -> Catalog:
-    # A pass with nothing to do may load this module, and needs none of these.
-    from syncd.kinds.skill.examine import examine
-    from syncd.kinds.skill.needs.meeting import with_needs
-
-    found = discover(tree, source.selection, source.address.name, earlier.heads if earlier else {})
-    known = {offer.key: offer for offer in earlier.offers if offer.key} if earlier else {}
-    verbatim = source.selection.verbatim
-    examined = partial(examine, tree, known=known, selection=source.selection)
-    offers = examined(outlines(found, source))
-    offers = with_needs(
-        tree, offers, _others(found, source), examined, verbatim=verbatim, name_for=source.selection.name_for
-    )
-    offers = with_links(offers, found.nested)
-    catalog = Catalog(tree.id, offers, _passed_over(found, offers), found.problems, found.heads)
-    catalog = replace(catalog, skipped=found.skipped, skills=found.markers, linked=tree.linked)
-    return with_parts(catalog, tree, source, source.address.name)
-
-
-def of_folder(source: FolderSource, store: str, earlier: Catalog | None) -> Catalog:
-    tree = LocalFolder(source.root, store)
-    found = discover(tree, source.selection, os.path.basename(source.root), earlier.heads if earlier else {})
-    problems = found.problems
-    if source.selection.rename:
-        message = "A linked folder is never changed, so `rename` leaves its skills' `name` as it is."
-        problems = [
-            *problems,
-            Problem("linked-rename", message, "Most agents go by that. Change it in SKILL.md."),
-        ]
+def catalog(tree: Tree, source: Source, earlier: Catalog | None) -> Catalog:
+    selection, earlier = source.selection, earlier or Catalog("", [])
+    found = discover(tree, selection, source.repository_name, earlier.heads)
+    known = {offer.key: offer for offer in earlier.offers if offer.key}
     offers = outlines(found, source)
-    if not isinstance(source, CommittedSource):
+    result = Catalog(tree.id, [], problems=list(found.problems), heads=found.heads, skipped=found.skipped)
+    if isinstance(tree, LinkedCommit):
+        # A pass with nothing to do may load this module, and needs none of these.
+        from syncd.kinds.skill.examine import examine
+        from syncd.kinds.skill.needs.meeting import with_needs
+
+        examined = partial(examine, tree, known=known, selection=selection)
+        offers = with_needs(tree, examined(offers), _others(found, source), examined, selection)
+        offers = with_links(offers, found.nested)
+        result = replace(result, skills=found.markers, linked=tree.linked)
+    elif not isinstance(source, CommittedSource):
         from syncd.kinds.skill.needs.on_disk import with_local_lacks
 
-        known = {offer.key: offer for offer in earlier.offers} if earlier else {}
-        offers = with_local_lacks(tree, source.root, offers, known)
-    catalog = Catalog("", offers, _passed_over(found, offers), problems, found.heads, skipped=found.skipped)
-    return with_parts(catalog, tree, source, os.path.basename(source.root))
+        offers = with_local_lacks(tree, source.repository, offers, known)
+        if selection.rename:
+            message = "A linked folder is never changed, so `rename` leaves its skills' `name` as it is."
+            remedy = "Most agents go by that. Change it in SKILL.md."
+            result.problems.append(Problem("linked-rename", message, remedy))
+    return with_parts(replace(result, offers=offers, passed_over=_passed_over(found, offers)), tree, source)
 
 
 def outlines(found: Discovery, source: Source) -> list[Offer]:

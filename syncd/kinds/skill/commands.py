@@ -41,7 +41,7 @@ def offers(
         return
     texts, homes = parts.read_parts(tree, commands), {part.path: part.home for part in subagents}
     own = own_names(tree, homes)
-    installed = {} if source.selection.verbatim else installed_names(tree, homes, source.selection.name_for)
+    installed = {} if source.selection.verbatim else installed_names(tree, homes, source.selection)
     for part in commands:
         outline = Offer(
             source.selection.name_for(part.name, part.path) or "unnamed", part.path, is_command=True

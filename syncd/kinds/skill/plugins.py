@@ -177,7 +177,7 @@ def read_manifest(tree: Tree, folder: str, name: str) -> Manifest:
     if path not in tree.files:
         return {}
     try:
-        manifest = json.loads(dict(tree.read([path]))[path] or b"")
+        manifest = json.loads(tree.read_one(path) or b"")
     except (ValueError, RecursionError):
         remedy = "Ask the repository's owner to correct it."
         raise SyncdError("bad-manifest", f"Its {path} is not valid JSON.", remedy) from None

@@ -18,10 +18,10 @@ from syncd.util.problems import Problem
 from syncd.util.text import count, some
 
 
-def with_parts(catalog: Catalog, tree: Tree, source: Source, repository_name: str) -> Catalog:
+def with_parts(catalog: Catalog, tree: Tree, source: Source) -> Catalog:
     """Add the commands that are asked for, and a list of every part."""
     selection = source.selection
-    found = [] if selection.only else find_parts(tree, selection, repository_name)
+    found = [] if selection.only else find_parts(tree, source)
     if not found:
         return catalog
     asked = [part for part in found if selection.asks_for(part.part)]

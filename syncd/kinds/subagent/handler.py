@@ -1,13 +1,13 @@
 """The `Handler` for subagents. The store keeps each as its author wrote it, with the files that it names."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
 
 from msgspec.structs import replace
 
-from syncd.config.model import FolderSource, GitSource, Source
+from syncd.config.model import FolderSource, Source
 from syncd.content import frontmatter, receipt_comment
 from syncd.content.files import SUBAGENT_MD, Files, blob_id
 from syncd.content.limits import InvalidSkillError
@@ -15,35 +15,26 @@ from syncd.content.needs import Needs
 from syncd.content.offers import Catalog, Offer
 from syncd.content.power import Power
 from syncd.content.rewriting import decode, rewrite
-from syncd.git.linked import LinkedCommit
-from syncd.git.tree import LocalFolder, Tree
+from syncd.git.tree import Tree
 from syncd.kinds import parts
-from syncd.kinds.protocol import Generated, Installed, RunByOthers
+from syncd.kinds.protocol import Generated, Handler
 from syncd.kinds.skill import powers
 from syncd.kinds.skill.needs.subagents import installed_names, name_rewrites
 from syncd.kinds.subagent import dialects, model
-from syncd.util.cache import CacheFile, digest
+from syncd.util.cache import digest
 
 _parse = lru_cache(maxsize=1024)(model.parse)  # Each agent's dialect starts from the same one.
 
 
-def of_commit(tree: LinkedCommit, source: GitSource, earlier: Catalog | None) -> Catalog:
-    return _catalog(tree.id, tree, source, source.address.name)
-
-
-def of_folder(source: FolderSource, store: str, earlier: Catalog | None) -> Catalog:
-    return _catalog("", LocalFolder(source.root, store), source, os.path.basename(source.root))
-
-
-def _catalog(commit: str, tree: Tree, source: Source, repository_name: str) -> Catalog:
+def catalog(tree: Tree, source: Source, earlier: Catalog | None) -> Catalog:
     """Offer the subagents that are asked for or needed. The pass narrows that to what live skills need."""
     selection, offers = source.selection, []
-    found = parts.find_parts(tree, selection, repository_name, ["subagents"])
+    found = parts.find_parts(tree, source, ["subagents"])
     wanted = [part for part in found if selection.asks_for("subagents") or part.path in selection.needed]
     plugins = set() if selection.verbatim else {part.home for part in wanted}
     texts = parts.read_parts(tree, wanted)
     homes = {part.path: part.home for part in found if part.home in plugins}
-    installed = installed_names(tree, homes, selection.name_for)
+    installed = installed_names(tree, homes, selection)
     for part in wanted:
         try:
             data = parts.checked(texts[part.path])
@@ -51,7 +42,7 @@ def _catalog(commit: str, tree: Tree, source: Source, repository_name: str) -> C
                 offers.append(_with_names(_offer(tree, source, part, data), installed))
         except InvalidSkillError as error:
             offers.append(Offer(part.name or "unnamed", part.path, fault=str(error)))
-    return Catalog(commit, offers, {part.path: part.name for part in found if part.path not in texts})
+    return Catalog(tree.id, offers, {part.path: part.name for part in found if part.path not in texts})
 
 
 def _offer(tree: Tree, source: Source, part: parts.PartFile, data: bytes) -> Offer:
@@ -100,21 +91,6 @@ def generate(agent_id: str, name: str, marker: bytes, folder: str) -> Generated:
     return Generated(stand_in.file_name, stand_in.data, result.refusal)
 
 
-def adapt_again(name: str, originals: Mapping[str, bytes]) -> list[bytes]:
-    return []
-
-
-def renamed(marker: bytes, name: str, /) -> bytes:
-    return marker  # Only the agents' files bear the installed name.
-
-
-def is_sound(marker: bytes) -> bool:
-    try:
-        return not frontmatter.parse(marker).fault
-    except InvalidSkillError:
-        return False
-
-
 def powers_of(files: Files, contents: Mapping[str, bytes]) -> frozenset[Power]:
     with suppress(InvalidSkillError):
         own = model.powers(_parse(contents.get(SUBAGENT_MD, b""), SUBAGENT_MD))
@@ -124,5 +100,9 @@ def powers_of(files: Files, contents: Mapping[str, bytes]) -> frozenset[Power]:
     return frozenset()
 
 
-def run_by_others(installed: Iterable[Installed], cache_file: CacheFile) -> RunByOthers:
-    return lambda name, changed: set()
+class SubagentHandler(Handler):
+    """Only the agents' files bear the installed name, so the marker is never renamed."""
+
+    catalog = staticmethod(catalog)
+    is_sound = staticmethod(frontmatter.is_sound)
+    powers_of = staticmethod(powers_of)

@@ -42,8 +42,8 @@ class Route(Struct, frozen=True):
 
 
 class Closure:
-    def __init__(self, layout: RepositoryLayout, root: str, own: Files, *, verbatim: bool) -> None:
-        self._layout, self._root, self._verbatim = layout, root, verbatim
+    def __init__(self, layout: RepositoryLayout, root: str, own: Files) -> None:
+        self._layout, self._root, self._verbatim = layout, root, layout.selection.verbatim
         taken = {folded(path.partition("/")[0]) for path in own}
         self._copies = COPIES
         while self._copies in taken:

@@ -4,11 +4,12 @@ import posixpath
 from collections.abc import Mapping
 from urllib.parse import unquote
 
+from syncd.config.model import Selection
 from syncd.content.files import LINK, PLUGIN_MANIFEST, SKILL_MD, SUBMODULE, File, join, parents
 from syncd.content.needs import Reference, Start
 from syncd.git.tree import Commit, Tree
 from syncd.kinds.skill.needs.references import ROOT_VARIABLE, SUPPORT_FOLDERS
-from syncd.kinds.skill.needs.subagents import NameFor, installed_names
+from syncd.kinds.skill.needs.subagents import installed_names
 from syncd.util.files import is_within
 
 MOST_LOOKS = 300_000  # At references and files, for a whole source.
@@ -46,12 +47,12 @@ def normal(folder: str, path: str) -> str | None:
 
 
 class RepositoryLayout:
-    def __init__(self, tree: Commit, names: Mapping[str, str], name_for: NameFor) -> None:
+    def __init__(self, tree: Commit, names: Mapping[str, str], selection: Selection) -> None:
         """`names` has every skill that was found, by folder. Of two with one name, the first gets it."""
         self.tree = tree
         self._looks = 0
         self._entries: dict[str, list[str]] = {}
-        self._name_for = name_for
+        self.selection = selection
         self._subagent_names: dict[str, dict[str, str]] = {}
         self.folders = {name: folder for folder, name in reversed(list(names.items()))}
         # No path can lead to a skill that loses its name, so what is needed of that one is copied.
@@ -92,7 +93,7 @@ class RepositoryLayout:
         plugin = plugin_root(self.tree, skill)
         if plugin not in self._subagent_names:
             homes = dict.fromkeys(subagents(self.tree, plugin), plugin)
-            self._subagent_names[plugin] = installed_names(self.tree, homes, self._name_for)
+            self._subagent_names[plugin] = installed_names(self.tree, homes, self.selection)
         return self._subagent_names[plugin]
 
     def sibling_name(self, skill: str, name: str) -> str:

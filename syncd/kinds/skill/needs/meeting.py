@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 from msgspec.structs import replace
 
+from syncd.config.model import Selection
 from syncd.content.files import SKILL_MD, File, Files, blob_id, join
 from syncd.content.needs import SKILL_FOLDER, Lack, Needs, Reason, Reference, Rewrite
 from syncd.content.offers import Offer, Others
@@ -14,7 +15,6 @@ from syncd.kinds.skill.needs.closure import Closure
 from syncd.kinds.skill.needs.gathering import MOST_ROUNDS, Gatherer, Load
 from syncd.kinds.skill.needs.layout import RepositoryLayout, plugin_root
 from syncd.kinds.skill.needs.rewriting import rewrites_for
-from syncd.kinds.skill.needs.subagents import NameFor
 from syncd.util.cache import digest
 
 NewTexts = dict[str, dict[Reference, str]]  # The new text of each reference, by place.
@@ -25,19 +25,16 @@ def with_needs(
     offers: list[Offer],
     others: Others,
     examine: Callable[[list[Offer]], list[Offer]],
-    *,
-    verbatim: bool,
-    name_for: NameFor = lambda name, path: name,
+    selection: Selection,
 ) -> list[Offer]:
     """The offers, then the spare ones and companions that they need. Without needs, git is not asked."""
     spare = {outline.path: outline for outline in others.spare}
-    layout = RepositoryLayout(
-        tree, {offer.path: offer.name for offer in (*offers, *others.spare)} | others.excluded, name_for
-    )
+    names = {offer.path: offer.name for offer in (*offers, *others.spare)} | others.excluded
+    layout = RepositoryLayout(tree, names, selection)
     gatherer, arrived = Gatherer(tree), offers
     loads: dict[str, Load] = {}
     for rounds_left in reversed(range(MOST_ROUNDS)):
-        new = [_load(layout, offer, verbatim) for offer in arrived if offer.references]
+        new = [_load(layout, offer) for offer in arrived if offer.references]
         gatherer.gather(new)
         loads |= {load.offer.path: load for load in new}
         wanted = sorted({folder for load in new for folder in load.closure.skills} & spare.keys())
@@ -55,8 +52,8 @@ def with_needs(
     return skills + _companion_offers(tree, loads.values())
 
 
-def _load(layout: RepositoryLayout, offer: Offer, verbatim: bool) -> Load:
-    closure = Closure(layout, offer.path, offer.files, verbatim=verbatim)
+def _load(layout: RepositoryLayout, offer: Offer) -> Load:
+    closure = Closure(layout, offer.path, offer.files)
     for place, references in offer.references.items():
         closure.follow(place, join(offer.path, place), references)
     return Load(offer, closure)

@@ -1,11 +1,12 @@
 """The names of a plugin's subagents: in their files, behind the plugin's prefix, and once installed."""
 
 import posixpath
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 
 import msgspec
 
+from syncd.config.model import Selection
 from syncd.content import frontmatter
 from syncd.content.files import PLUGIN_MANIFEST, join
 from syncd.content.limits import InvalidSkillError
@@ -13,8 +14,6 @@ from syncd.content.naming import skill_name, stem
 from syncd.content.needs import Rewrite, Start
 from syncd.git.tree import Tree
 from syncd.kinds.skill.needs.references import qualified_names
-
-NameFor = Callable[[str, str], str]  # From a name and a path, to the name after `rename`.
 
 
 class _Manifest(msgspec.Struct):
@@ -42,11 +41,11 @@ def plugin_prefixes(tree: Tree, homes: Iterable[str]) -> dict[str, str]:
     return prefixes
 
 
-def installed_names(tree: Tree, homes: Mapping[str, str], name_for: NameFor) -> dict[str, str]:
+def installed_names(tree: Tree, homes: Mapping[str, str], selection: Selection) -> dict[str, str]:
     """Each subagent's installed name, by its `plugin:name`. `homes` has the plugin's folder, by file."""
     prefixes = plugin_prefixes(tree, homes.values())
     own = own_names(tree, homes)
-    installed = {path: name_for(skill_name(name), path) for path, name in own.items()}
+    installed = {path: selection.name_for(skill_name(name), path) for path, name in own.items()}
     spellings = [*((path, stem(path)) for path in own), *own.items()]  # A file's name yields to a real one.
     return {f"{prefixes[homes[path]]}:{name}": installed[path] for path, name in spellings if installed[path]}
 
