@@ -77,13 +77,17 @@ def packed(repo):
     return repo
 
 
-def timed(home, *commands, env=None):
+def timed(home, *commands, env=None, cwd=None):
     """Milliseconds that these commands take, one after the other."""
     os.sync()  # Or one tool would wait for what the last left unwritten.
     began = time.perf_counter()
     for command in commands:
         done = subprocess.run(
-            command, env=home.env | (env or {}), cwd=home.path, stdin=subprocess.DEVNULL, capture_output=True
+            command,
+            env=home.env | (env or {}),
+            cwd=cwd or home.path,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
         )
         require(done.returncode == 0, f"{command} failed: {(done.stdout + done.stderr).decode()[-2000:]}")
     return (time.perf_counter() - began) * 1000

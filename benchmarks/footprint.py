@@ -1,5 +1,6 @@
 """Memory on a large repository, and load on a slow host. Linux: python -m benchmarks.footprint"""
 
+import json
 import os
 import statistics
 import subprocess
@@ -26,12 +27,31 @@ def peak_megabytes(root, name, files):
     home.add_agents(".claude")
     repo.git("config", "core.compression", "0")
     repo.commit(files)
-    done = subprocess.run(
-        [sys.executable, "-c", PEAK, "subscribe", repo.url, "-q"], env=home.env, capture_output=True
-    )
+    peak = subscribing_peak(home, repo.url)
     size = sum(path.stat().st_size for path in home.store.rglob("*") if path.is_file())
-    require(done.returncode == 0 and size > 235e6, f"The install failed: {done.stderr}")
-    return [f"{size / 1e6:.0f} MB, {name}", int(done.stdout) / 1024]
+    require(size > 235e6, "Too little was installed.")
+    return [f"{size / 1e6:.0f} MB, {name}", peak]
+
+
+def subscribing_peak(home, *arguments):
+    done = subprocess.run(
+        [sys.executable, "-c", PEAK, "subscribe", *arguments, "-q"], env=home.env, capture_output=True
+    )
+    require(done.returncode == 0, f"The install failed: {done.stderr}")
+    return int(done.stdout) / 1024
+
+
+def one_path_of_many(root):
+    home, repo = Home(root, "home-monorepo"), Repo(root / "monorepo")
+    home.add_agents(".claude")
+    files = {f"src/{n // 5000}/{n // 50}/{n}.c": str(n % 5000) for n in range(500_000)} | skills("a")
+    changes = "".join(f"M 644 inline {path}\ndata {len(text)}\n{text}\n" for path, text in files.items())
+    commit = "commit refs/heads/main\ncommitter Test <test@example.invalid> 1 +0000\ndata 0\n"
+    repo.git("fast-import", "--quiet", stdin=commit + changes)
+    repo.git("config", "uploadpack.allowFilter", "true")
+    peak = subscribing_peak(home, repo.url, "--path=skills")
+    require(home.installed() == ["a"], "The skill was not installed.")
+    return ["`--path` among 500,000 files", peak]
 
 
 def memory(root):
@@ -39,7 +59,41 @@ def memory(root):
     rows = [peak_megabytes(root, "two files", few)]
     many = fixtures.generated_files(2000)
     many |= {f"skills/skill-{n // 6}/assets/{n}.bin": os.urandom(17_000) for n in range(12_000)}
-    fixtures.print_table(["Repository", "Peak RSS, MB"], [*rows, peak_megabytes(root, "2,000 skills", many)])
+    rows += [peak_megabytes(root, "2,000 skills", many), one_path_of_many(root)]
+    fixtures.print_table(["Repository", "Peak RSS, MB"], rows)
+
+
+def connections(root):
+    def version(text):
+        return skills("a", "b", body=text) | {"skills/a/notes.md": text}
+
+    plugins = {"name": "team", "plugins": [{"name": "p", "source": "./", "skills": ["./skills/a"]}]}
+    files = version("First.") | {".claude-plugin/marketplace.json": json.dumps(plugins)}
+    small = fixtures.packed(Repo(root / "picks/small", files))
+    large = fixtures.packed(Repo(root / "picks/large", files | {f"app/{n}": str(n) for n in range(2000)}))
+    choices = ["", "--ref=main", "--ref=v1", "--project", "--skill=a", "--path=skills/a", "--plugin=p"]
+    with http_host(root / "picks") as host:
+
+        def counts(repo, choice):
+            home = Home(root, f"home-{repo.path.name}-{choices.index(choice)}")
+            home.add_agents(".claude")
+            cwd = Repo(home.path / "app", {"main.py": ""}).path if choice == "--project" else None
+
+            def count(*arguments):
+                host.connections.clear()
+                home.run(*filter(None, arguments), cwd=cwd)
+                return len(host.connections)
+
+            repo.git("tag", "--force", "v1")
+            found = [count("subscribe", f"{host.url}/{repo.path.name}", choice), count("sync")]
+            repo.git("tag", "--force", "v1", repo.commit(version(f"For {choice}.")))
+            found.append(count("sync", cwd and "--update"))
+            notes = (cwd or home.path) / ".agents/skills/a/notes.md"
+            require(notes.read_text() == f"For {choice}.", "The change did not arrive.")
+            return " / ".join(map(str, found))
+
+        rows = [[choice or "Whole", counts(small, choice), counts(large, choice)] for choice in choices]
+    fixtures.print_table(["Connections: first / unchanged / update", "4 files", "2,000 files"], rows)
 
 
 def network(root):
@@ -81,4 +135,5 @@ def network(root):
 if __name__ == "__main__":
     with fixtures.scratch() as folder:
         memory(folder)
+        connections(folder)
         network(folder)
