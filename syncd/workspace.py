@@ -128,6 +128,10 @@ def relink_skills(
     ]
 
 
+def candidates_in(plans: Iterable[Plan]) -> list[Candidate]:
+    return [candidate for plan in plans for candidate in plan.store.candidates]
+
+
 def candidates_named(plan: Plan, word: str) -> list[Candidate]:
     """Find the candidates for a typed name, the winner first."""
     key = key_for(word)
@@ -142,6 +146,6 @@ def find_named(plans: list[Plan], word: str) -> list[tuple[Plan, Candidate]]:
 
 
 def unknown_skill(word: str, plans: Iterable[Plan]) -> UsageError:
-    names = {candidate.name for plan in plans for candidate in plan.store.candidates}
+    names = {candidate.name for candidate in candidates_in(plans)}
     remedy = did_you_mean(word, sorted(names), "`syncd list` shows the skills.")
     return UsageError("unknown-skill", f"No skill is called `{word}`.", remedy)

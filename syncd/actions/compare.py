@@ -160,17 +160,17 @@ def _compared(plan: Plan, candidate: Candidate, title: str = "") -> Comparison:
         edits.append(Section("Your edit", _since_install(paths, folder, _as_found(folder))))
     gained = [power for power in candidate.gained if power.kind != PowerKind.UPDATE]
     return Comparison(
-        candidate.name,
-        candidate.state,
-        candidate.identity[0],
-        plan.site.project,
-        [str(power) for power in sorted(gained, key=lambda power: power.kind in CODE_KINDS)],
-        _run_by(candidate, gained),
-        commits,
-        update,
-        candidate.removal_held,
-        [_shown(clash, folder) for clash in clashes_in(plan, candidate.name)],
-        edits + _of_copies(plan, candidate) + _of_files(plan, candidate),
+        name=candidate.name,
+        state=candidate.state,
+        source=candidate.identity[0],
+        project=plan.site.project,
+        powers=[str(power) for power in sorted(gained, key=lambda power: power.kind in CODE_KINDS)],
+        run_by=_run_by(candidate, gained),
+        commits=commits,
+        update=update,
+        is_removal=candidate.removal_held,
+        clashes=[_shown(clash, folder) for clash in clashes_in(plan, candidate.name)],
+        edits=edits + _of_copies(plan, candidate) + _of_files(plan, candidate),
     )
 
 
@@ -256,9 +256,8 @@ def _since_install(places: Paths, folder: Folder | None, after: Version) -> list
     paths = base.keys() & differing(base, after.files)
     untouched = {path for path in paths if folder.files.get(path) == base[path]}
     before = _as_found(folder).read(untouched) | read_base(folder.receipt, paths - untouched, places.cache)
-    if (
-        len(before) < len(paths) and not after.disk_path
-    ):  # The base is gone, so show what `reset` would change.
+    if len(before) < len(paths) and not after.disk_path:
+        # The base is gone, so show what `reset` would change.
         shown = {path: file for path, file in folder.files.items() if path in base}
         return _between(replace(_as_found(folder), files=shown), after)
     return _patch(base, before, after)

@@ -148,10 +148,8 @@ def if_no_git_host(address: Address, error: SyncdError) -> SyncdError:
     """The error to show when a first fetch has failed, as the address may be that of an ordinary site."""
     is_on_the_web = address.url.startswith("http") and not address.url.rstrip("/").endswith(".git")
     is_absent = error.problem.code == "no-repository" or _WEB_PAGE.search(error.problem.message)
-    if not (is_on_the_web and is_absent) or address.repository.partition("/")[0] in (
-        *_FORGES,
-        _github_host(),
-    ):
+    is_forge = address.repository.partition("/")[0] in (*_FORGES, _github_host())
+    if is_forge or not (is_on_the_web and is_absent):
         return error
     message = f"{redact(address.url)} answers as a web site, and not as a git repository."
     remedy = "Look there for the address of the skills' repository, as `git clone` takes it, and give that."

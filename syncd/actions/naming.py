@@ -15,7 +15,7 @@ from syncd.reconcile.plan import Plan
 from syncd.reconcile.report import Report
 from syncd.util.problems import UsageError
 from syncd.util.text import some
-from syncd.workspace import candidates_named, plans_here, unknown_skill
+from syncd.workspace import candidates_in, candidates_named, plans_here, unknown_skill
 
 
 def prefer(paths: Paths, word: str, source_word: str, *, project: bool = False) -> Report:
@@ -57,7 +57,7 @@ def rename(paths: Paths, word: str, new_word: str, source_word: str = "", *, pro
     `word` is its name, or its path in the repository.
     """
     editor, plans = editor_for(paths, project=project), _plans(paths, project)
-    everything = [candidate for plan in plans for candidate in plan.store.candidates]
+    everything = candidates_in(plans)
     rivals = [skill for skill in everything if skill.source and skill.identity[1] == word]
     if not rivals or any(candidates_named(plan, word) for plan in plans):
         rivals = _rivals(plans, word)

@@ -15,7 +15,7 @@ from syncd.reconcile.report import Report
 from syncd.reconcile.resolve import key_of
 from syncd.util.problems import Problem, UsageError
 from syncd.util.text import some
-from syncd.workspace import of_skills, plans_here, unknown_skill
+from syncd.workspace import candidates_in, of_skills, plans_here, unknown_skill
 
 Setting = Literal["off", "on", "on-request"]
 
@@ -68,7 +68,7 @@ def switch(
 def _holders(plans: list[Plan]) -> dict[str, Candidate]:
     """The first candidate for each name."""
     holders: dict[str, Candidate] = {}
-    for candidate in (candidate for plan in plans for candidate in plan.store.candidates):
+    for candidate in candidates_in(plans):
         holders.setdefault(key_of(candidate), candidate)
     return holders
 

@@ -1,7 +1,8 @@
-"""Names for the shell to complete. A completion never fails aloud."""
+"""Names for the shell to complete, and the parameters that several commands take them in."""
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 
 import click
 
@@ -13,6 +14,8 @@ Completer = Callable[[click.Context, click.Parameter, str], list[str]]
 
 
 def _completer(names: Callable[[Paths], Iterable[str]]) -> Completer:
+    """Make a completion, which never fails aloud."""
+
     def complete(context: click.Context, _: click.Parameter, start: str) -> list[str]:
         with suppress(SyncdError, OSError):
             paths = find_paths(context.meta.get("syncd.config"))
@@ -50,3 +53,8 @@ def trashed_names(paths: Paths) -> Iterable[str]:
     from syncd.store.trash import Trash
 
     return (entry.note.name for entry in Trash(paths.work).entries())
+
+
+skill_argument = click.argument("skill", shell_complete=skill_names)
+skills_argument = click.argument("skills", nargs=-1, metavar="[SKILL]...", shell_complete=skill_names)
+source_option = partial(click.option, "--source", metavar="NAME", shell_complete=source_names)

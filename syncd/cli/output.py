@@ -12,16 +12,17 @@ import msgspec
 from msgspec import Struct
 
 from syncd.util.files import is_within
-from syncd.util.problems import Level, Problem, as_decisions
+from syncd.util.problems import Problem, as_decisions
 from syncd.util.text import count, one_line, printable, redact, some
 
 _GAP = 2
 _NARROWEST = 12
-_LABELS: dict[Level, tuple[str, str]] = {
-    "error": ("error", "red"),
-    "decision": ("needs you", "magenta"),
-    "warning": ("warning", "yellow"),
-    "note": ("note", "cyan"),
+# By a problem's level, or a skill's state.
+COLOURS = {
+    **dict.fromkeys(("error", "invalid", "broken"), "red"),
+    **dict.fromkeys(("decision", "conflict", "held"), "magenta"),
+    **dict.fromkeys(("note", "edited"), "cyan"),
+    "warning": "yellow",
 }
 _MOST_OF_A_CODE = 5
 _FEWEST_ALIKE = 3
@@ -99,8 +100,9 @@ def problem_lines(problems: list[Problem], *, verbose: bool) -> Iterator[str]:
         in_full = verbose or code in _ALWAYS_SHOWN
         shown = [_as_one(problems, in_full) for problems in (alike if in_full else alike[:_MOST_OF_A_CODE])]
         for problem, following in zip(shown, [*shown[1:], None], strict=True):
-            label, colour = _LABELS[problem.level]
-            yield Styled(styled(f"{label}:", colour, bold=True) + _wrapped(problem.message, len(label) + 1))
+            label = "needs you:" if problem.level == "decision" else f"{problem.level}:"
+            coloured = styled(label, COLOURS[problem.level], bold=True)
+            yield Styled(coloured + _wrapped(problem.message, len(label)))
             if problem.remedy and (following is None or following.remedy != problem.remedy):
                 yield " " + _wrapped(problem.remedy, 1)
         if left := sum(map(len, alike[len(shown) :])):
@@ -220,7 +222,7 @@ def table(
             excess -= widths[column] - width
             for row in cells:
                 row[column] = clipped(row[column], width)
-    grid = PrettyTable(header=False, border=False, align="l")
+    grid = PrettyTable(header=False, border=False)
     grid.left_padding_width, grid.right_padding_width = 0, _GAP
     grid.add_rows([list(headings), *cells])
     grid.align = "l"

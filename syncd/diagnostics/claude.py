@@ -154,16 +154,16 @@ def _read(claude: Claude, search: FolderSearch, plugin_id: str, record: Table) -
     commands = list(_markdown(search, _places(path, manifest.get("commands", "commands"))))
     subagents = _markdown(search, _places(path, manifest.get("agents", "agents")))
     plugin = ListedPlugin(
-        plugin_id,
-        _text(record, "version"),
-        _text(record, "scope") or "user",
-        path,
-        bool(claude.merged("enabledPlugins").get(plugin_id, plugin_id.endswith(_DROPPED_IN))),
-        [f"{name}:{entry.label}" for entry in skills],
-        [f"{name}:{entry.label}" for entry in commands],
-        [f"{name}:{entry.label}" for entry in subagents],
-        _configured(claude, path, manifest, "hooks", "hooks/hooks.json"),
-        _configured(claude, path, manifest, "mcpServers", ".mcp.json"),
+        id=plugin_id,
+        version=_text(record, "version"),
+        scope=_text(record, "scope") or "user",
+        path=path,
+        enabled=bool(claude.merged("enabledPlugins").get(plugin_id, plugin_id.endswith(_DROPPED_IN))),
+        skills=[f"{name}:{entry.label}" for entry in skills],
+        commands=[f"{name}:{entry.label}" for entry in commands],
+        subagents=[f"{name}:{entry.label}" for entry in subagents],
+        hooks=_configured(claude, path, manifest, "hooks", "hooks/hooks.json"),
+        mcp_servers=_configured(claude, path, manifest, "mcpServers", ".mcp.json"),
     )
     return InstalledPlugin(plugin, name, {"skill": skills, "command": commands})
 

@@ -23,9 +23,7 @@ from syncd.reconcile.plan import Plan
 from syncd.service.presence import running_daemon
 from syncd.util.problems import Problem
 from syncd.util.text import some
-from syncd.workspace import of_skills, plans_here
-
-_RENAME = "Rename one of them, or switch yours off with `syncd disable {}` if syncd serves it."
+from syncd.workspace import candidates_in, of_skills, plans_here
 
 
 class Checkup(Struct, frozen=True):
@@ -137,20 +135,11 @@ def _unshared(view: AgentView) -> Iterator[Problem]:
 
 
 def _of_frontmatter(view: AgentView, plans: list[Plan]) -> Iterator[Problem]:
-    sources = {
-        skill.folder.path: skill.source
-        for plan in plans
-        for skill in plan.store.candidates
-        if skill.folder and isinstance(skill.source, GitSource)
-    }
+    placed = {skill.folder.path: skill for skill in candidates_in(plans) if skill.folder}
+    sources = {path: skill.source for path, skill in placed.items() if isinstance(skill.source, GitSource)}
     # Such a link is meant to be passed over, as the skill inside is installed on its own too.
-    inner = {
-        os.path.dirname(f"{skill.folder.path}/{link}")
-        for plan in plans
-        for skill in plan.store.candidates
-        if skill.folder and skill.offer
-        for link in skill.offer.inner
-    }
+    links = (f"{path}/{link}" for path, skill in placed.items() if skill.offer for link in skill.offer.inner)
+    inner = set(map(os.path.dirname, links))
     droppers: dict[tuple[str, str, Flaw], list[str]] = {}
     remarked = set()
     longest = budget.longest_summary(view.claude)
@@ -202,9 +191,23 @@ def _clashes(view: AgentView) -> Iterator[Problem]:
 
 def hidden_in_project(view: AgentView, agent: Agent) -> Iterator[Problem]:
     """Find the project's skills that an agent passes over for another of the same name."""
-    for skill in view.visible_skills(agent):
-        if skill.hidden_by and skill.origin == "project" and skill.hidden_by.origin != "project":
-            yield from _hides(agent.row.name, skill.hidden_by, skill)
+    for loser in view.visible_skills(agent):
+        winner = loser.hidden_by
+        if not winner or loser.origin != "project" or winner.origin == "project":
+            continue
+        if loser.kind == winner.kind == "command":
+            continue
+        message = (
+            f"In {agent.row.name}, the {winner.origin} {winner.name} ({winner.entry.path}) "
+            f"hides the project's {loser.kind} ({loser.entry.path})."
+        )
+        remedy = "Rename the project's."
+        if winner.origin == "personal":
+            disable = f"syncd disable {shlex.quote(winner.name)}"
+            remedy = f"Rename one of them, or switch yours off with `{disable}` if syncd serves it."
+        if is_same := _content(winner) == _content(loser):
+            message += " Their SKILL.md is the same for now."
+        yield Problem("hides-project", message, remedy, "note" if is_same else "warning", loser.name)
 
 
 def _doubles(group: list[VisibleSkill]) -> list[VisibleSkill]:
@@ -220,22 +223,6 @@ def _doubles(group: list[VisibleSkill]) -> list[VisibleSkill]:
                 contenders.append(skill.hidden_by)
             contenders.append(skill)
     return contenders if len({_content(skill) for skill in contenders}) > 1 else []
-
-
-def _hides(agent: str, winner: VisibleSkill, loser: VisibleSkill) -> Iterator[Problem]:
-    if loser.kind == "command" and winner.kind == "command":
-        return
-    message = (
-        f"In {agent}, the {winner.origin} {winner.name} ({winner.entry.path}) "
-        f"hides the project's {loser.kind} ({loser.entry.path})."
-    )
-    remedy = "Rename the project's."
-    if winner.origin == "personal":
-        remedy = _RENAME.format(shlex.quote(winner.name))
-    is_same = _content(winner) == _content(loser)
-    if is_same:
-        message += " Their SKILL.md is the same for now."
-    yield Problem("hides-project", message, remedy, "note" if is_same else "warning", loser.name)
 
 
 def _content(visible: VisibleSkill) -> bytes | None:

@@ -114,13 +114,13 @@ def facts_of(markdown: bytes | None, openai_yaml: bytes | None = None) -> Facts:
         return Facts(flaws=("unreadable" if decodable.strip() else "no-frontmatter",))
     description = document.text("description")
     return Facts(
-        document.text("name"),
-        description,
-        document.text("when_to_use"),
-        "" if description else document.body.strip().partition("\n")[0].strip("# \r"),
-        tuple(document.fields),
-        (*flaws, "not-utf8") if decodable != markdown else flaws,
-        tuple(flag for flag, is_set in flags.items() if is_set),
+        name=document.text("name"),
+        description=description,
+        when_to_use=document.text("when_to_use"),
+        first_line="" if description else document.body.strip().partition("\n")[0].strip("# \r"),
+        keys=tuple(document.fields),
+        flaws=(*flaws, "not-utf8") if decodable != markdown else flaws,
+        human_flags=tuple(flag for flag, is_set in flags.items() if is_set),
     )
 
 

@@ -50,14 +50,15 @@ class ListedSkill(Struct, frozen=True):
 def list_skills(plan: Plan, *, own_folders: bool = True) -> list[ListedSkill]:
     """List a plan's skills by name, each name's winner first. `own_folders` adds those in agents' own."""
     lacks = Lacks(plan.store.candidates)
-    rows = [
-        replace(listed_skill(plan, candidate), lacks=lacks.of(candidate))
-        for candidate in plan.store.candidates
-        if candidate.is_skill or candidate.state in ("held", "conflict")
-    ]
+    listed = filter(is_listed, plan.store.candidates)
+    rows = [replace(listed_skill(plan, candidate), lacks=lacks.of(candidate)) for candidate in listed]
     if own_folders and plan.is_of_skills:
         rows += _in_own_folders(plan)
     return sorted(rows, key=lambda row: row.name.lower())
+
+
+def is_listed(candidate: Candidate) -> bool:
+    return candidate.is_skill or candidate.state in ("held", "conflict")
 
 
 def skills_in_place(plans: list[Plan]) -> int:
@@ -133,17 +134,17 @@ def listed_skill(plan: Plan, candidate: Candidate) -> ListedSkill:
     elif state == "current" and (is_edited or any(copy.is_edited for copy in copies)):
         state = "edited"
     row = ListedSkill(
-        candidate.name,
-        state,
-        "project" if site.project and not candidate.source else candidate.scope,
-        candidate.source.name if candidate.source else None,
-        commit or None,
-        upstream.path if upstream else on_disk or "",
-        [agent.id for agent in agents_reached(site, candidate, plan.agent_folders)],
-        on_disk,
-        site.project or None,
-        candidate.reason,
-        site.kind.name,
+        name=candidate.name,
+        state=state,
+        scope="project" if site.project and not candidate.source else candidate.scope,
+        source=candidate.source.name if candidate.source else None,
+        commit=commit or None,
+        path=upstream.path if upstream else on_disk or "",
+        agents=[agent.id for agent in agents_reached(site, candidate, plan.agent_folders)],
+        folder=on_disk,
+        project=site.project or None,
+        reason=candidate.reason,
+        kind=site.kind.name,
         on_request=plan.is_of_skills and _is_on_request(candidate),
     )
     if isinstance(candidate.source, CommittedSource) and offer:

@@ -10,7 +10,7 @@ from syncd.content.covering import uncovered
 from syncd.content.files import SKILL_MD, blob_id
 from syncd.content.offers import Offer
 from syncd.content.power import MODEL_START, Power
-from syncd.diagnostics.repository import Unhashed, offers_in, read_blob, working_tree
+from syncd.diagnostics.repository import Unhashed, offers_in, working_tree
 from syncd.git.checkout import find_checkout
 from syncd.git.errors import GitError
 from syncd.git.repo import open_repo
@@ -73,12 +73,12 @@ def _by_name(tree: Commit, within: str, name: str) -> dict[str, Offer]:
 
 
 def _text(tree: Commit, offer: Offer) -> bytes:
-    return read_blob(tree, offer.committed[SKILL_MD].blob)
+    return tree.read_blob(offer.committed[SKILL_MD].blob)
 
 
 def _gained(tree: Commit, offer: Offer, before: Offer | None) -> set[Power]:
     powers = {
-        replace(power, content=blob_id(read_blob(tree, power.content)))
+        replace(power, content=blob_id(tree.read_blob(power.content)))
         if isinstance(power.content, Unhashed)
         else power
         for power in offer.powers

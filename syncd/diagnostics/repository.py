@@ -96,30 +96,11 @@ def check_repository(folder: str, *, strict: bool = False) -> tuple[int, list[Pr
     """Check a skill repository. Give the number of skills that it offers, and the problems."""
     tree, within = working_tree(folder)
     found, offers, met = offers_in(tree, within, os.path.basename(tree.root))
-    problems = [
-        replace(problem, remedy="Correct the JSON.", level="error")
-        if problem.code == "bad-manifest"
-        else problem
-        for problem in found.problems
-    ]
-    for skipped in found.skipped:
-        if skipped.option == "--plugin" and any(each.code == "plugin-elsewhere" for each in found.problems):
-            continue  # That note names them all.
-        # Submodules and other repositories' plugins hold no skill that is written here.
-        is_here = tree.is_folder(skipped.path) or not skipped.path
-        remedy = (
-            "Move it, or give `doctor` only the folder that subscribers use." if strict and is_here else ""
-        )
-        problems.append(
-            Problem(
-                "passed-over", f"Subscribers do not get {skipped}.", remedy, "error" if remedy else "note"
-            )
-        )
+    problems = list(_of_discovery(tree, found, strict=strict))
     if not offers:
+        message = f"Found no skills in {os.path.abspath(folder)}."
         remedy = "A skill is a folder with a file named SKILL.md, outside `tests`, `examples` and the like."
-        problems.append(
-            Problem("no-skills", f"Found no skills in {os.path.abspath(folder)}.", remedy, "error")
-        )
+        problems.append(Problem("no-skills", message, remedy, "error"))
     winners: dict[str, Offer] = {}
     sizes = {}
     for offer in offers:
@@ -145,6 +126,22 @@ def check_repository(folder: str, *, strict: bool = False) -> tuple[int, list[Pr
     return len(offers), problems + budget.overflow(sizes, None, remedy)
 
 
+def _of_discovery(tree: WorkingTree, found: Discovery, *, strict: bool) -> Iterator[Problem]:
+    for problem in found.problems:
+        is_broken = problem.code == "bad-manifest"
+        yield replace(problem, remedy="Correct the JSON.", level="error") if is_broken else problem
+    for skipped in found.skipped:
+        if skipped.option == "--plugin" and any(each.code == "plugin-elsewhere" for each in found.problems):
+            continue  # That note names them all.
+        message = f"Subscribers do not get {skipped}."
+        # Submodules and other repositories' plugins hold no skill that is written here.
+        if strict and tree.is_folder(skipped.path):
+            remedy = "Move it, or give `doctor` only the folder that subscribers use."
+            yield Problem("passed-over", message, remedy, "error")
+        else:
+            yield Problem("passed-over", message, "", "note")
+
+
 def _place(offer: Offer) -> str:
     return offer.path or "."
 
@@ -152,7 +149,7 @@ def _place(offer: Offer) -> str:
 def _repeated(tree: WorkingTree, winner: Offer, loser: Offer) -> Problem:
     def content(offer: Offer) -> dict[str, bytes]:
         blobs = {path: file.blob for path, file in offer.files.items()}
-        return {path: offer.rewritten.get(blob) or read_blob(tree, blob) for path, blob in blobs.items()}
+        return {path: offer.rewritten.get(blob) or tree.read_blob(blob) for path, blob in blobs.items()}
 
     is_same = winner.files.keys() == loser.files.keys() and content(winner) == content(loser)
     message = f"{_place(loser)} is never installed, as {_place(winner)} is also called {loser.name}."
@@ -163,14 +160,10 @@ def _repeated(tree: WorkingTree, winner: Offer, loser: Offer) -> Problem:
     )
 
 
-def read_blob(tree: Commit, blob: str) -> bytes:
-    return b"".join(chunk for _, chunks in tree.stream([blob]) for chunk in chunks)
-
-
 def _facts(tree: WorkingTree, offer: Offer) -> tuple[Facts, Facts]:
     """Read a skill's SKILL.md as written, and as syncd would install it."""
     installed = offer.files[SKILL_MD]
-    written = facts_of(read_blob(tree, (offer.originals.get(SKILL_MD) or installed).blob))
+    written = facts_of(tree.read_blob((offer.originals.get(SKILL_MD) or installed).blob))
     adapted = offer.rewritten.get(installed.blob)
     return written, facts_of(adapted) if adapted else written
 
@@ -204,7 +197,7 @@ def _of_skill(offer: Offer, written: Facts, installed: Facts) -> Iterator[Proble
 def _of_text(tree: WorkingTree, offer: Offer) -> Iterator[Problem]:
     marked, hidden = [], []
     for path, file in offer.committed.items():
-        if isinstance(file.blob, Unhashed) and b"\0" not in (data := read_blob(tree, file.blob)):
+        if isinstance(file.blob, Unhashed) and b"\0" not in (data := tree.read_blob(file.blob)):
             marked += [path] if CONFLICT_MARKER.search(data) else []
             hidden += [path] if invisible_text([data]) or _ZERO_WIDTH.search(data, 1) else []
     if marked:
@@ -234,7 +227,7 @@ def _of_needs(tree: WorkingTree, offer: Offer) -> Iterator[Problem]:
             origin = join(offer.path, path)
             absent = missing(
                 origin,
-                read_blob(tree, file.blob),
+                tree.read_blob(file.blob),
                 skill=offer.path,
                 plugin=plugin,
                 exists=lambda named: tree.follow(named) is not None,

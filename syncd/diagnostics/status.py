@@ -156,22 +156,22 @@ def _of_store(
             starts.append(since.get(name) or health.checked or time.time())
         rows.append(
             SourceStatus(
-                name,
-                source.repository,
-                source.scope,
-                ref or None,
-                bool(pin),
-                (records[name].commit or None) if name in records else None,
-                live[name],
-                health.checked or None,
-                health.succeeded or None,
-                daemon.next_checks.get(name) if daemon and not project else None,
-                health.error.message if health.error else None,
-                isinstance(source, GitSource) and source.interval is None,
-                isinstance(source, FolderSource),
-                project or None,
-                bool(starts),
-                max(0, round(time.time() - min(starts))) if starts else 0,
+                name=name,
+                repository=source.repository,
+                scope=source.scope,
+                ref=ref or None,
+                pinned=bool(pin),
+                commit=(records[name].commit or None) if name in records else None,
+                skills=live[name],
+                last_check=health.checked or None,
+                last_success=health.succeeded or None,
+                next_check=daemon.next_checks.get(name) if daemon and not project else None,
+                last_error=health.error.message if health.error else None,
+                manual=isinstance(source, GitSource) and source.interval is None,
+                is_folder=isinstance(source, FolderSource),
+                project=project or None,
+                behind=bool(starts),
+                behind_seconds=max(0, round(time.time() - min(starts))) if starts else 0,
             )
         )
     return rows
@@ -198,8 +198,7 @@ def _suggest_adopting(home: Plan) -> Iterator[Problem]:
     obstacles, (locks, _) = Obstacles(home, named=False), read_locks(home.site.paths)
     names = {folder.name for folder in own if folder.name in locks and locks[folder.name].address}
     for key, copies in find_unmanaged(home).items():
-        skills = [copy for copy in copies if copy.folder.is_skill]
-        if skills and not any(obstacles.of(key, copy.agent_folder, copy.path) for copy in skills):
+        if (skills := [copy for copy in copies if copy.folder.is_skill]) and not obstacles.of(key, skills):
             names.add(skills[0].folder.name)
     if names:
         message = f"syncd could look after {count(len(names), 'more skill')}: {some(sorted(names), 3)}."

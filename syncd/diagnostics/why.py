@@ -10,13 +10,7 @@ from syncd.agents.detect import Agent
 from syncd.config.model import CommittedSource
 from syncd.config.paths import Paths
 from syncd.content.naming import key_for
-from syncd.diagnostics.agent_view import (
-    AgentView,
-    LoadState,
-    SubagentFile,
-    VisibleSkill,
-    subagent_files,
-)
+from syncd.diagnostics.agent_view import AgentView, LoadState, SubagentFile, VisibleSkill, subagent_files
 from syncd.diagnostics.facts import read_small
 from syncd.diagnostics.inventory import ListedSkill, list_skills, misspelled_markers, unapplied
 from syncd.git.tree import is_our_copy
@@ -200,7 +194,8 @@ def _subagent_answers(plans: list[Plan], word: str) -> dict[str, AgentAnswer]:
         ]
         if found:
             found[0] = replace(found[0], left_out=_lost_in_dialect(agent, ours, files[0]))
-        if found and causes and not any(key_for(word) in each.serves for each in _served(agent, ours)):
+        is_served = any(key_for(word) in each.serves for plan in ours for each in _served(agent, plan))
+        if found and causes and not is_served:
             found[0] = replace(found[0], reason=causes[0])
         for number, loser in enumerate(found[1:], 1):
             found[number] = replace(loser, outcome="hidden", reason=f"{found[0].path} comes first")
@@ -213,7 +208,7 @@ def _lost_in_dialect(agent: Agent, plans: list[Plan], file: SubagentFile) -> tup
     """The tools and fields that a subagent lacks in the file that syncd generated for an agent."""
     assert SUBAGENTS.generate
     for plan in (plan for plan in plans if bool(plan.site.project) == (file.scope == "project")):
-        is_generated = any(file.name in served.serves for served in _served(agent, [plan]))
+        is_generated = any(file.name in served.serves for served in _served(agent, plan))
         for winner in candidates_named(plan, file.name)[:1]:
             if is_generated and winner.folder:
                 marker = read_small(f"{winner.folder.path}/{SUBAGENTS.marker}") or b""
@@ -221,18 +216,15 @@ def _lost_in_dialect(agent: Agent, plans: list[Plan], file: SubagentFile) -> tup
     return ()
 
 
-def _served(agent: Agent, plans: list[Plan]) -> Iterator[AgentFolderPlan]:
-    for plan in plans:
-        yield from (
-            each
-            for each in plan.agent_folders
-            if agent.id in (reader.id for reader in each.agent_folder.agents)
-        )
+def _served(agent: Agent, plan: Plan) -> Iterator[AgentFolderPlan]:
+    for served in plan.agent_folders:
+        if any(reader.id == agent.id for reader in served.agent_folder.agents):
+            yield served
 
 
 def _why_no_subagent(agent: Agent, plan: Plan, word: str) -> str:
     for winner in candidates_named(plan, word)[:1]:
-        refusals = (served.files.refused.get(winner.name, "") for served in _served(agent, [plan]))
+        refusals = (served.files.refused.get(winner.name, "") for served in _served(agent, plan))
         return _why_not_served(agent, plan.site, winner) or next(refusals, "")
     return ""
 

@@ -197,6 +197,9 @@ class Commit(Tree):
         answers = self._reader.stream(wanted) if self._reader else blobs.stream(self.git_dir, wanted)
         return zip(wanted, map(blobs.required, answers), strict=True)
 
+    def read_blob(self, blob: str) -> bytes:
+        return b"".join(chunk for _, chunks in self.stream([blob]) for chunk in chunks)
+
     def read(self, paths: Collection[str]) -> Iterator[tuple[str, bytes | None]]:
         real = {path: self.files.get(self.follow(path) or "") for path in paths}
         found = {path: file.blob for path, file in real.items() if file and file.mode != SUBMODULE}

@@ -48,6 +48,7 @@ def test_what_installs_with_a_blemish_is_no_error(home, make_repo):
     assert sorted(codes(result)) == ["dropped", "dropped-link", "long-description", "mended"]
     assert "dropped by GitHub Copilot, Pi," in of_code(result, "mended")[0]["message"]
     assert of_code(result, "dropped-link")[0]["message"].endswith(": outside.md.")
+    assert of_code(result, "dropped-link")[0]["remedy"] == "If that matters, commit the files."
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,6 @@ from syncd.content.files import LINK, SKILL_MD, Files, NoBlob, parents
 from syncd.content.naming import key_for
 from syncd.git.checkout import find_checkout, tracked_files
 from syncd.reconcile.candidate import Candidate
-from syncd.reconcile.observe import AgentFolder
 from syncd.reconcile.plan import Plan
 from syncd.reconcile.report import Report
 from syncd.reconcile.resolve import key_of
@@ -55,9 +54,9 @@ def choose(
 
     def choice_for(needed: Unmanaged) -> MoveIn | None:
         key = key_for(needed.folder.name)
-        group = [needed, *(other for other in everything.get(key, []) if other.path != needed.path)]
         if needed.path not in (other.path for other in everything.get(key, [])):
             return None
+        group = [needed, *(other for other in everything[key] if other.path != needed.path)]
         if not needed.folder.is_skill:
             group = [replace(needed, folder=replace(needed.folder, is_companion=True))]
         return next(iter(_choose_alone(plan, {key: group}, "", named=named)[0]), None)
@@ -80,8 +79,7 @@ def _choose_alone(
         skills = [copy for copy in group if copy.folder.is_skill or copy.folder.is_companion]
         if not skills:
             continue
-        in_the_way = (obstacles.of(key, copy.agent_folder, copy.path) for copy in skills)
-        if obstacle := next(filter(None, in_the_way), None):
+        if obstacle := obstacles.of(key, skills):
             problems.append(obstacle)
             continue
         copies = [(unmanaged, Scanner().scan(unmanaged.path).files) for unmanaged in skills]
@@ -176,21 +174,20 @@ class Obstacles:
         self._named = named
         self._tracked = cache(tracked_names)
 
-    def of(self, key: str, agent_folder: AgentFolder, folder: str) -> Problem | None:
-        reason = (
-            self._of_settings(key, agent_folder, folder)
-            or self._of_files(folder)
-            or self._of_place(agent_folder, folder)
-        )
-        return reason and Problem(
-            "not-adopted", f"{folder} stays where it is, as {reason[0]}.", reason[1], skill=key
-        )
+    def of(self, key: str, copies: list[Unmanaged]) -> Problem | None:
+        """The first reason why one of a name's folders stays."""
+        for copy in copies:
+            if found := self._of_settings(key, copy) or self._of_files(copy.path) or self._of_place(copy):
+                cause, remedy = found
+                message = f"{copy.path} stays where it is, as {cause}."
+                return Problem("not-adopted", message, remedy, skill=key)
+        return None
 
-    def _of_settings(self, key: str, agent_folder: AgentFolder, folder: str) -> Obstacle | None:
-        config, word = self._plan.site.config, shlex.quote(key)
-        if any(config.is_disabled(key) or config.is_disabled(key, agent.id) for agent in agent_folder.agents):
+    def _of_settings(self, key: str, copy: Unmanaged) -> Obstacle | None:
+        config, word, agents = self._plan.site.config, shlex.quote(key), copy.agent_folder.agents
+        if any(config.is_disabled(key) or config.is_disabled(key, agent.id) for agent in agents):
             return "the name is switched off", f"Run `syncd enable {word}` first."
-        if not self._named and os.path.basename(folder) in self._tracked(os.path.dirname(folder)):
+        if not self._named and os.path.basename(copy.path) in self._tracked(os.path.dirname(copy.path)):
             return "a git repository tracks it", f"`syncd adopt {word}` moves it all the same."
         return None
 
@@ -203,13 +200,14 @@ class Obstacles:
                 return f"moving it would break its link {path}", "Make that link absolute, or a file."
         return None
 
-    def _of_place(self, agent_folder: AgentFolder, folder: str) -> Obstacle | None:
+    def _of_place(self, copy: Unmanaged) -> Obstacle | None:
         """An agent that reads the store keeps no link, so the old path ends."""
-        if any(agent.mode != "native" for agent in agent_folder.agents):
+        folder, agents = copy.path, copy.agent_folder.agents
+        if any(agent.mode != "native" for agent in agents):
             return None
         if link := self._links_into.get(folder):
             return f"{link} leads into it", "Remove that link first."
-        old = "/".join([*agent_folder.agents[0].path.split("/")[-2:], os.path.basename(folder), ""])
+        old = "/".join([*agents[0].path.split("/")[-2:], os.path.basename(folder), ""])
         skill_md = f"{folder}/{SKILL_MD}"
         if os.path.isfile(skill_md) and os.fsencode(old) in read_bytes(skill_md, limits.SKILL_MD_BYTES):
             return f"its SKILL.md names its present place, {old}", "Make those paths relative to the skill."

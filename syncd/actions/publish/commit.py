@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -24,7 +23,6 @@ from syncd.store.anchoring import anchored
 from syncd.util.files import scratch_folder
 from syncd.util.problems import SyncdError, UsageError
 
-T = TypeVar("T")
 _TRIES = 5
 
 
@@ -34,7 +32,7 @@ def _settings(url: str) -> tuple[str, ...]:
     return ("user.useConfigOnly=true", f"remote.syncd.url={url}")
 
 
-def with_identity(subject: Subject, send: Callable[[Remote], T]) -> T:
+def with_identity(subject: Subject, send: Callable[[Remote], Draft]) -> Draft:
     """Work on the source's remote, provided that git knows whom to commit as."""
     site, source = subject.site, subject.source
     try:
@@ -97,7 +95,12 @@ def push_draft(subject: Subject, remote: Remote) -> Draft:
         if subject.dry_run or not draft.changes:
             return replace(draft, branch=branch) if draft.changes else draft
         commit = make_commit(remote, subject, tip, draft)
-        _refuse_invalid(remote, subject, draft, commit)
+        offers = catalog.build(LinkedCommit(remote.mirror, source, commit, remote)).offers
+        place = draft.offer or draft.receipt
+        sent = next((offer for offer in offers if place and offer.path == place.path), None)
+        # Nobody reviews this commit, and an invalid skill would take no further edit, not even its repair.
+        if sent and sent.fault:
+            raise InvalidSkillError(sent.fault)
         try:
             remote.push(commit, branch)
         except GitError as error:
@@ -110,17 +113,9 @@ def push_draft(subject: Subject, remote: Remote) -> Draft:
             if not remote.has_in_history(tip, commit):  # Else only the host's answer was lost.
                 continue
         with suppress(SyncdError, OSError):  # The next fetch brings the commit in any case.
-            _follow(remote, subject, commit, draft.offer if is_merged else None)
+            _follow(remote, subject, commit, sent if is_merged else None)
         return replace(draft, branch=branch, commit=commit, pushed=True)
     raise SyncdError("busy", f"Others kept pushing to {branch}.", "Try again.")
-
-
-def _refuse_invalid(remote: Remote, subject: Subject, draft: Draft, commit: str) -> None:
-    """Nobody reviews this commit, and an invalid skill would take no further edit, not even its repair."""
-    place = draft.offer or draft.receipt
-    for offer in catalog.build(LinkedCommit(remote.mirror, subject.source, commit, remote)).offers:
-        if place and offer.path == place.path and offer.fault:
-            raise InvalidSkillError(offer.fault)
 
 
 def _is_merged(subject: Subject, offer: Offer | None) -> bool:
@@ -134,15 +129,11 @@ def _is_merged(subject: Subject, offer: Offer | None) -> bool:
     )
 
 
-def _follow(remote: Remote, subject: Subject, commit: str, edited: Offer | None) -> None:
+def _follow(remote: Remote, subject: Subject, commit: str, offer: Offer | None) -> None:
     """Make a pushed commit the source's tip, and the base for further edits of the skill."""
     source, site, before = subject.source, subject.site, subject.stored
     if source.pin:
         return
-    offers = catalog.build(LinkedCommit(remote.mirror, source, commit, remote)).offers
-    offer = next(
-        (offer for offer in offers if edited and offer.path == edited.path and not offer.fault), None
-    )
     if offer and before and subject.folder.receipt == before:
         sent = offered_version(site, Candidate(before.name, source, offer, commit=commit), remote.mirror.path)
         if before.anchor:

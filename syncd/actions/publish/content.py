@@ -135,7 +135,7 @@ def _unadapted(tree: Commit, offer: Offer, path: str, content: Content) -> Conte
         content, adapted = Content(content.mode, without_rewrites(content.data, plain, rewrites)), plain
     if path not in (SKILL_MD, OPENAI_YAML):
         return content
-    original = b"".join(b"".join(chunks) for _, chunks in tree.stream([committed.blob] if committed else []))
+    original = tree.read_blob(committed.blob) if committed else b""
     if path == SKILL_MD:
         return Content(content.mode, adapt.unadapt(content.data, original=original, adapted=adapted))
     return Content(content.mode, _without_policy(content.data, original, adapted))

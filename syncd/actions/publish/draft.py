@@ -86,16 +86,11 @@ def find_subject(paths: Paths, word: str, to: str) -> Subject:
         remedy = f"Name one with --to: {some(known, 20)}." if known else "Subscribe to one first."
         raise UsageError("no-target", f"There is no repository to publish to: {cause}.", remedy)
     if isinstance(candidate.source, GitSource) and candidate.source.repository == source.repository:
-        return Subject(
-            plan.site,
-            candidate.source,
-            edited_folder(plan, candidate, candidate.folder),
-            True,
-            candidate.folder.receipt,
-        )
+        edited = edited_folder(plan, candidate, candidate.folder)
+        return Subject(plan.site, candidate.source, edited, is_edit=True, stored=candidate.receipt)
     if not candidate.folder.is_skill:
         raise UsageError("invalid", f"{candidate.folder.path} is no skill.", "Give it a SKILL.md.")
-    return Subject(site, source, candidate.folder, False)
+    return Subject(site, source, candidate.folder, is_edit=False)
 
 
 def edited_folder(plan: Plan, candidate: Candidate, stored: Folder) -> Folder:

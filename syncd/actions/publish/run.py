@@ -1,6 +1,7 @@
 """`syncd publish`: one commit on top of the followed branch, pushed to a new branch or to that one."""
 
 import os
+from collections.abc import Collection
 from functools import partial
 from typing import Any
 from urllib.parse import quote
@@ -32,15 +33,6 @@ from syncd.util.problems import Problem, SyncdError, UsageError
 _RESERVED = ("HEAD", "refs", "tags", "heads")  # Git takes `tags/v1` and `refs/tags/v1` for the tag too.
 
 
-class PublishRequest(Struct, frozen=True):
-    skill: str
-    to: str = ""
-    message: str = ""
-    branch: str = ""
-    add: tuple[str, ...] = ()
-    dry_run: bool = False
-
-
 class Publication(Struct, frozen=True):
     skill: str
     source: str
@@ -54,26 +46,28 @@ class Publication(Struct, frozen=True):
     left_out: dict[str, WhyLeftOut] = {}  # By path within the skill.
 
 
-def publish(paths: Paths, request: PublishRequest) -> tuple[Publication, list[Problem]]:
-    subject = find_subject(paths, request.skill, request.to)
-    source, add = subject.source, sharing.paths_within(subject.folder.path, request.add)
-    subject = replace(subject, add=add, message=request.message, dry_run=request.dry_run)
+def publish(
+    paths: Paths, skill: str, *, to: str, message: str, branch: str, add: Collection[str], dry_run: bool
+) -> tuple[Publication, list[Problem]]:
+    subject = find_subject(paths, skill, to)
+    source, add = subject.source, sharing.paths_within(subject.folder.path, add)
+    subject = replace(subject, add=add, message=message, dry_run=dry_run)
     if subject.is_edit and not subject.folder.edits and not add:
         return Publication(subject.folder.name, source.name, source.repository), []
     activity.note(f"Publishing to {source.name}")
-    direct = source.push and not request.branch
-    send = partial(push_draft, subject) if direct else partial(_propose, subject, request.branch)
+    direct = source.push and not branch
+    send = partial(push_draft, subject) if direct else partial(_propose, subject, branch)
     try:
         draft = with_identity(subject, send)
     except InvalidSkillError as error:
-        message = f"{subject.folder.name} is invalid: {error}."
-        raise UsageError("invalid", message, "Correct it, then publish again.") from None
+        cause = f"{subject.folder.name} is invalid: {error}."
+        raise UsageError("invalid", cause, "Correct it, then publish again.") from None
     except UsageError:
         raise
     except SyncdError as error:
         problem = source_problem(source, error.problem)
         raise SyncdError(problem.code, problem.message, problem.remedy) from None
-    if draft.receipt and not request.dry_run:
+    if draft.receipt and not dry_run:
         _follow_once_merged(subject, draft.receipt)
     problems = left_out_notes(draft.left_out)
     if direct and draft.pushed:

@@ -1,5 +1,6 @@
 """The Textual app, and which screen it starts on."""
 
+from contextlib import suppress
 from typing import ClassVar
 
 from rich.terminal_theme import TerminalTheme
@@ -7,11 +8,15 @@ from textual.app import App
 from textual.binding import Binding
 from textual.screen import Screen
 
-from syncd.cli.browse.actions import subscribed_source
+from syncd.actions.locate import locate
 from syncd.cli.browse.browser import Browser
 from syncd.cli.browse.frame import ListScreen
 from syncd.cli.browse.picker import Picker
 from syncd.cli.command import Call
+from syncd.config.load import load_config
+from syncd.config.paths import Paths
+from syncd.projects.project import current_project
+from syncd.util.problems import SyncdError
 
 # Black, red, green, yellow, blue, magenta, cyan and white, as the screen shows them.
 _COLOURS = TerminalTheme(
@@ -26,8 +31,23 @@ _COLOURS = TerminalTheme(
 
 def first_screen(call: Call, word: str) -> ListScreen:
     """Load the browser, or the picker if `word` names a source that is not subscribed."""
-    source = subscribed_source(call.paths, word) if word else ""
+    source = _subscribed_source(call.paths, word) if word else ""
     return Picker(call, word) if source is None else Browser(call, source)
+
+
+def _subscribed_source(paths: Paths, word: str) -> str | None:
+    """Give the name of the source that a name or an address stands for. None if it is not subscribed."""
+    config, project = load_config(paths), current_project(paths)
+    sources = list(config.sources.values())
+    with suppress(SyncdError):  # Every command reports a broken project.
+        sources += project.load().sources.values() if project else ()
+    if named := [source.name for source in sources if source.name.lower() == word.lower()]:
+        return named[0]
+    location = locate(paths, word, config.timeout)
+    same = [source for source in sources if source.repository == location.repository]
+    if path := location.keys.get("path"):
+        same = [source for source in same if source.selection.path == path]
+    return same[0].name if same else None
 
 
 class BrowseApp(App[None]):

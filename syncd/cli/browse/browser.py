@@ -7,16 +7,19 @@ from typing import ClassVar
 from rich.text import Text
 from textual import work
 
+from syncd.actions import settle
+from syncd.actions.compare import Comparison, compare
 from syncd.actions.switching import Setting
 from syncd.cli import switches
-from syncd.cli.browse import actions
 from syncd.cli.browse.details import command_output
 from syncd.cli.browse.frame import ListScreen
 from syncd.cli.browse.installed import first_look, load_installed
 from syncd.cli.browse.model import Heading, Item, Row, items_in
 from syncd.cli.changes import report_result
 from syncd.cli.command import Call
+from syncd.cli.comparisons import comparison_lines
 from syncd.reconcile.report import Report
+from syncd.util.problems import SyncdError
 from syncd.util.text import count
 
 # What is asked before several skills are switched, and what `y` then does.
@@ -122,11 +125,18 @@ class Browser(ListScreen):
 
     @work(exclusive=True, group="decide")
     async def _decide(self, name: str) -> None:
-        paths = self._call.paths
-        if not (shown := await self.attempt("Reading…", partial(actions.read_hold, paths, name))):
+        if not (shown := await self.attempt("Reading…", partial(compare, self._call.paths, name))):
             return
-        if await self.ask(f"The held update of {name}", partial(command_output, shown.lines), "approve"):
-            self.run_worker(self._change([name], partial(actions.approve, paths, shown)))
+        title = f"The held update of {name}"
+        if await self.ask(title, lambda: command_output(comparison_lines(shown)), "approve"):
+            self.run_worker(self._change([name], partial(self._approve, shown)))
+
+    def _approve(self, shown: Comparison) -> Report:
+        """Approve the update that was shown. `diff` in another terminal may have shown a newer one since."""
+        if compare(self._call.paths, shown.name, note=False) != shown:
+            message = f"The update of {shown.name} has changed since it was shown, so it was not approved."
+            raise SyncdError("changed-since-diff", message, "Press Enter on it to read it again.")
+        return settle.approve(self._call.paths, [shown.name])
 
     async def _change(
         self, names: list[str], action: Callable[[], Report], verbs: Mapping[str, str] = {}

@@ -10,15 +10,13 @@ from rich.table import Table
 from rich.text import Text
 
 from syncd.cli.browse.model import Heading, Inventory, Item, Reading, Row
-from syncd.cli.output import Styled, tilde
+from syncd.cli.output import COLOURS, Styled, tilde
 from syncd.content import frontmatter
 from syncd.content.limits import InvalidSkillError
 from syncd.content.power import LABELS, Power, PowerKind
 from syncd.util.problems import Problem, SyncdError
 from syncd.util.text import count, one_line, printable, redact
 
-STATE_STYLES = {"edited": "cyan", "conflict": "magenta", "held": "magenta", "invalid": "red", "broken": "red"}
-_LEVEL_STYLES = {"error": "red", "decision": "magenta", "warning": "yellow", "note": "cyan"}
 _MOST_OF_A_KIND = 60  # Characters, beside the list.
 _BAR = 10
 
@@ -52,7 +50,7 @@ def _of_item(item: Item, inventory: Inventory, whole: bool) -> Iterator[Renderab
         reading, item = Reading(), replace(item, reason=f"it cannot be read: {error}")
     state = "" if item.state == "current" else item.state
     title = Text.assemble((one_line(item.name), "bold"), (f"  {item.kind}", "dim"))
-    yield Text.assemble(title, (f"  {state}", STATE_STYLES.get(item.state, "dim"))) if state else title
+    yield Text.assemble(title, (f"  {state}", COLOURS.get(item.state, "dim"))) if state else title
     if item.reason and not reading.gained:
         yield Text(one_line(tilde(item.reason[:1].upper() + item.reason[1:].rstrip("."))) + ".", "italic")
     agents = [name for agent, name in inventory.agents.items() if agent in item.agents]
@@ -123,7 +121,7 @@ def command_output(lines: Iterable[str]) -> Text:
 def problems_text(problems: Sequence[Problem]) -> Text:
     return Text("\n\n").join(
         Text.assemble(
-            (one_line(tilde(redact(problem.message))), _LEVEL_STYLES[problem.level]),
+            (one_line(tilde(redact(problem.message))), COLOURS[problem.level]),
             f"\n{one_line(tilde(redact(problem.remedy)))}".rstrip(),
         )
         for problem in problems

@@ -14,9 +14,8 @@ from textual.screen import Screen
 from textual.widgets import Static
 
 from syncd.cli.browse.details import budget_bar, describe, problems_text
-from syncd.cli.browse.dialog import Dialog, key_hints
 from syncd.cli.browse.model import Heading, Inventory, Item, Row, best_match, rows_of
-from syncd.cli.browse.page import Page
+from syncd.cli.browse.page import Dialog, Page, key_hints
 from syncd.cli.browse.table import RowTable
 from syncd.store.history import Change
 from syncd.util.problems import Problem, SyncdError, problem_of

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 
 from msgspec.structs import replace
@@ -15,7 +16,7 @@ from syncd.config.paths import Paths
 from syncd.content.files import RECEIPT
 from syncd.diagnostics.agent_view import AgentView
 from syncd.diagnostics.budget import listing_budget, listing_sizes
-from syncd.diagnostics.inventory import listed_skill, problems_of
+from syncd.diagnostics.inventory import is_listed, listed_skill, problems_of
 from syncd.diagnostics.search import SkillPath
 from syncd.diagnostics.unmanaged import UnmanagedItem, UnmanagedParts, find_unmanaged
 from syncd.reconcile.candidate import Candidate
@@ -85,9 +86,8 @@ def _with_costs(items: list[Item], view: AgentView, sizes: dict[str, int]) -> li
 
 def _managed(plan: Plan, view: AgentView | None, only: str) -> Iterator[Item]:
     by_source: dict[str, list[Candidate]] = {name: [] for name in (*plan.site.config.sources, "")}
-    for candidate in plan.store.candidates:
-        if candidate.is_skill or candidate.state in ("held", "conflict"):
-            by_source.setdefault(candidate.identity[0], []).append(candidate)
+    for candidate in filter(is_listed, plan.store.candidates):
+        by_source.setdefault(candidate.identity[0], []).append(candidate)
     for name, candidates in by_source.items():
         if candidates and only in ("", name):
             plugin_of = _plugins_of(plan, candidates[0].source)
@@ -96,10 +96,8 @@ def _managed(plan: Plan, view: AgentView | None, only: str) -> Iterator[Item]:
 
 def _plugins_of(plan: Plan, source: Source | None) -> Callable[[str], str]:
     if source and (catalog := plan.found.catalogs.get(source.name)):
-        try:
+        with suppress(SyncdError, OSError):  # The plan's own problems say what is wrong with it.
             return plugin_finder(tree_of(plan.site.paths, source, catalog.commit), source.selection.path)
-        except (SyncdError, OSError):  # The plan's own problems say what is wrong with it.
-            pass
     return lambda _: ""
 
 

@@ -9,11 +9,10 @@ from msgspec.structs import replace
 
 from syncd.actions.subscribe import Preview, SubscribeRequest, preview
 from syncd.cli.browse.model import Inventory, Item, in_order
-from syncd.cli.browse.reading import kind_name, offered_files, plugin_finder, read_offer, tree_of
+from syncd.cli.browse.reading import kind_name, markers_of, plugin_finder, read_offer, tree_of
 from syncd.config.load import load_config
 from syncd.config.model import GitSource, exact_pattern
 from syncd.config.paths import Paths
-from syncd.content.files import SKILL_MD
 from syncd.content.offers import Offer
 from syncd.diagnostics.agent_view import AgentView
 from syncd.diagnostics.budget import entry_size, listing_budget, listing_sizes, longest_summary
@@ -96,8 +95,8 @@ def load_offered(paths: Paths, request: SubscribeRequest) -> Offered:
 
     offers, items = offers_of(paths, found), []
     skills = [offer for offer in offers[SKILLS.name] if not offer.is_companion]
-    for offer, files in zip(skills, offered_files(paths, source, skills, [SKILL_MD]), strict=True):
-        facts = facts_of(files.get(SKILL_MD))
+    for offer, marker in zip(skills, markers_of(paths, source, skills, SKILLS), strict=True):
+        facts = facts_of(marker)
         is_listed = view.claude and not (offer.fault or facts.human_flags or "paths" in facts.keys)
         cost = entry_size(offer.name, facts.summary, longest_summary(view.claude)) if is_listed else 0
         items.append(replace(item_of(SKILLS, offer), description=facts.summary, cost=cost))

@@ -1,15 +1,23 @@
-"""A scrolling page of text that is read and laid out off the screen's thread."""
+"""A scrolling page of text that is read and laid out off the screen's thread, and a dialog of one."""
 
 import asyncio
 import io
 from collections.abc import Callable
+from typing import ClassVar
 
 from rich.console import Console, RenderableType
+from rich.text import Text
 from rich.theme import Theme
 from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding
 from textual.geometry import Size
+from textual.screen import Screen
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
+from textual.widgets import Static
+
+from syncd.util.text import one_line
 
 _THEME = Theme(
     {
@@ -64,3 +72,36 @@ class Page(ScrollView, can_focus=False):
 def _lines(compose: Callable[[], RenderableType], width: int) -> list[Strip]:
     console = Console(width=width, file=io.StringIO(), theme=_THEME, markup=False, emoji=False)
     return [Strip(line) for line in console.render_lines(compose(), pad=False)]
+
+
+def key_hints(hints: dict[str, str]) -> Text:
+    return Text("  ").join(Text.assemble((key, "bold #ffa62b"), f" {does}") for key, does in hints.items())
+
+
+class Dialog(Screen[bool]):
+    """A page over the list. It gives whether the person agreed, never by the key that opened it."""
+
+    BINDINGS: ClassVar = [
+        Binding("escape,q", "dismiss(False)"),
+        Binding("y", "agree"),
+        Binding("space", "turn"),
+    ]
+
+    def __init__(self, title: str, compose: Callable[[], RenderableType], agree_to: str = "") -> None:
+        super().__init__()
+        self._heading, self._agree_to = one_line(title), agree_to
+        self.page = Page(compose)
+        self.page.can_focus = True
+
+    def compose(self) -> ComposeResult:
+        hints = {"y": self._agree_to} if self._agree_to else {}
+        yield Static(Text(self._heading, "bold"), classes="bar")
+        yield self.page
+        yield Static(key_hints(hints | {"↑↓": "scroll", "esc": "back"}), classes="bar")
+
+    def action_agree(self) -> None:
+        if self._agree_to and self.page.lines:  # Not before it is on the screen.
+            self.dismiss(True)
+
+    def action_turn(self) -> None:
+        self.page.scroll_page_down(animate=False)

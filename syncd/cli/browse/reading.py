@@ -33,40 +33,32 @@ def read_path(path: str, kind: Kind = SKILLS) -> Reading:
         contents = {kind.marker: read_small(path) or b""}
         files = {kind.marker: File(REGULAR, blob_id(contents[kind.marker]))}
     powers = kind.handler().powers_of(files, contents)
-    return Reading(_as_markdown(contents, kind), powers)
+    return Reading(_as_markdown(contents.get(kind.marker), kind), powers)
 
 
 def read_offer(paths: Paths, source: Source, offer: Offer, kind: Kind = SKILLS) -> Reading:
     """Read what a source offers, as it would be installed."""
     if isinstance(source, FolderSource) and not offer.files:
         return read_path(join(source.root, offer.path), kind)
-    return Reading(_as_markdown(offered_files(paths, source, [offer], [kind.marker])[0], kind), offer.powers)
+    [text] = markers_of(paths, source, [offer], kind)
+    return Reading(_as_markdown(text, kind), offer.powers)
 
 
-def _as_markdown(contents: dict[str, bytes], kind: Kind) -> str:
+def _as_markdown(marker: bytes | None, kind: Kind) -> str:
     """Give the file that describes a thing. A plugin's manifest becomes a block of code."""
-    text = contents.get(kind.marker, b"").decode(errors="replace")
+    text = (marker or b"").decode(errors="replace")
     return text if is_markdown(kind.marker) else textwrap.indent(text, "    ")
 
 
-def offered_files(
-    paths: Paths, source: Source, offers: list[Offer], names: list[str]
-) -> list[dict[str, bytes]]:
-    """Read these files of each offer, where it has them."""
-    if isinstance(source, FolderSource):
-        return [{name: data for name in names if (data := _local(source, offer, name))} for offer in offers]
-    ids = [{name: offer.files[name].blob for name in names if name in offer.files} for offer in offers]
+def markers_of(paths: Paths, source: Source, offers: list[Offer], kind: Kind) -> list[bytes | None]:
+    """Read each offer's marker, where it has one."""
+    ids = [offer.files[kind.marker].blob if kind.marker in offer.files else "" for offer in offers]
     known = {blob: data for offer in offers for blob, data in offer.rewritten.items()}
-    wanted = {blob for by_name in ids for blob in by_name.values()} - known.keys()
-    known |= blobs.read(Mirror(paths.cache, source.repository).path, list(wanted))
-    return [{name: known[blob] for name, blob in by_name.items() if blob in known} for by_name in ids]
-
-
-def _local(source: FolderSource, offer: Offer, name: str) -> bytes | None:
-    file = offer.files.get(name)
-    if file and file.blob in offer.rewritten:
-        return offer.rewritten[file.blob]
-    return read_small(f"{join(source.root, offer.path)}/{name}")
+    if isinstance(source, FolderSource):
+        files = (f"{join(source.root, offer.path)}/{kind.marker}" for offer in offers)
+        return [known.get(blob) or read_small(file) for blob, file in zip(ids, files, strict=True)]
+    known |= blobs.read(Mirror(paths.cache, source.repository).path, list(set(ids) - {"", *known}))
+    return [known.get(blob) for blob in ids]
 
 
 def kind_name(kind: Kind, offer: Offer | None) -> str:

@@ -12,9 +12,9 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from syncd.cli.browse.details import STATE_STYLES
 from syncd.cli.browse.model import Heading, Inventory, Item, Row, items_in
 from syncd.cli.commands.listing import agent_labels
+from syncd.cli.output import COLOURS
 from syncd.util.text import one_line
 
 _COST_WIDTH = 6
@@ -147,7 +147,7 @@ def _labels(agents: tuple[str, ...], room: int) -> dict[str, str]:
 
 def _tags(item: Item, shorter: dict[str, str]) -> Text:
     tags = [
-        (_STATE_WORDS.get(item.state, item.state), STATE_STYLES.get(item.state, "dim")),
+        (_STATE_WORDS.get(item.state, item.state), COLOURS.get(item.state, "dim")),
         ("on request" if item.on_request else "", "dim"),
         ("link" if item.link else "", "cyan"),
         ("powers" if item.has_powers else "", "yellow"),

@@ -5,14 +5,14 @@ import click
 from syncd.actions.adopt import run as actions
 from syncd.cli.changes import report_result
 from syncd.cli.command import Call, command
-from syncd.cli.completion import agent_ids, skill_names
+from syncd.cli.completion import agent_ids, skills_argument
 from syncd.cli.output import Result
 
 
 @command(
     "adopt", "adopt --dry-run", "adopt", "adopt --commands", "adopt review --keep claude-code", busy=True
 )
-@click.argument("skills", metavar="[SKILL]...", nargs=-1, shell_complete=skill_names)
+@skills_argument
 @click.option("--commands", is_flag=True, help="Also turn Claude Code's legacy commands into skills.")
 @click.option(
     "--keep",

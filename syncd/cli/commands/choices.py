@@ -8,27 +8,23 @@ from syncd.actions import naming, pinning
 from syncd.actions.switching import Setting
 from syncd.cli.changes import report_result
 from syncd.cli.command import Call, command
-from syncd.cli.completion import agent_ids, skill_names, source_names
+from syncd.cli.completion import agent_ids, skill_argument, skills_argument, source_names, source_option
 from syncd.cli.output import Result
 from syncd.cli.switches import VERBS, switch
 from syncd.reconcile.report import Report
 
-_skill = click.argument("skill", shell_complete=skill_names)
-_skills = click.argument("skills", nargs=-1, metavar="[SKILL]...", shell_complete=skill_names)
 _agents = click.option(
     "--agent", "agents", multiple=True, metavar="ID", shell_complete=agent_ids, help="Only for this agent."
 )
 _source = click.argument("source", shell_complete=source_names)
-_of_source = click.option(
-    "--source", default="", metavar="NAME", shell_complete=source_names, help="Only of this source."
-)
+_of_source = source_option(default="", help="Only of this source.")
 _project = click.option("--project", is_flag=True, help="In this git repository's syncd.toml.")
 
 
 @command(
     "disable", "disable pdf docx", "disable 'azure-*'", "disable --source acme", "disable pdf --agent codex"
 )
-@_skills
+@skills_argument
 @_of_source
 @_agents
 @_project
@@ -42,7 +38,7 @@ def disable(call: Call, **options: Any) -> Result:
 
 
 @command("enable", "enable pdf docx", "enable --source acme", "enable deploy --on-request")
-@_skills
+@skills_argument
 @_of_source
 @click.option("--on-request", is_flag=True, help="Keep it out of the model's listing, and callable.")
 @_agents
@@ -64,7 +60,7 @@ def _switch(
 
 
 @command("prefer", "prefer review acme", "prefer review --forget")
-@_skill
+@skill_argument
 @click.argument("source", default="", shell_complete=source_names)
 @click.option("--forget", is_flag=True, help="Leave the name to the order of the sources again.")
 @_project
@@ -80,7 +76,7 @@ def prefer(call: Call, skill: str, source: str, forget: bool, project: bool) -> 
 
 
 @command("rename", "rename review acme-review --source acme", "rename legal/skills/review legal-review")
-@_skill
+@skill_argument
 @click.argument("new", default="")
 @_of_source
 @click.option("--forget", is_flag=True, help="SKILL is a new name that no skill gets any more: drop it.")
@@ -118,16 +114,10 @@ def rollback(call: Call, source: str) -> Result:
 @_source
 def unpin(call: Call, source: str) -> Result:
     """Let a pinned source follow its branch again."""
-    return report_result(
-        call, pinning.unpin(call.paths, source), f"{source} gets updates again.", about=source
-    )
+    report = pinning.unpin(call.paths, source)
+    return report_result(call, report, f"{source} gets updates again.", about=source)
 
 
 def _pinned(call: Call, source: str, commit: str, report: Report) -> Result:
-    return report_result(
-        call,
-        report,
-        f"{source} stays at {commit[:10]} until `syncd unpin {source}`.",
-        about=source,
-        commit=commit,
-    )
+    heading = f"{source} stays at {commit[:10]} until `syncd unpin {source}`."
+    return report_result(call, report, heading, about=source, commit=commit)

@@ -8,7 +8,13 @@ from msgspec.structs import asdict
 
 from syncd.cli.changes import report_result
 from syncd.cli.command import Call, command
-from syncd.cli.completion import skill_names, source_names, trashed_names
+from syncd.cli.completion import (
+    skill_argument,
+    skill_names,
+    skills_argument,
+    source_option,
+    trashed_names,
+)
 from syncd.cli.output import Result, clock_time, table
 
 if TYPE_CHECKING:
@@ -17,12 +23,7 @@ if TYPE_CHECKING:
 
 @command("diff", "diff", "diff review", "diff --source acme", busy=True)
 @click.argument("skill", required=False, shell_complete=skill_names)
-@click.option(
-    "--source",
-    metavar="NAME",
-    shell_complete=source_names,
-    help="What awaits you there, and what else it would bring if unpinned or updated.",
-)
+@source_option(help="What awaits you there, and what else it would bring if unpinned or updated.")
 def diff(call: Call, skill: str | None, source: str | None) -> Result:
     """Show all that awaits a decision, or one skill's edit, conflict or held update."""
     from syncd.actions import compare
@@ -48,10 +49,8 @@ def _fields(comparison: "Comparison") -> dict[str, object]:
 
 
 @command("approve", "approve deploy", "approve --source acme")
-@click.argument("skills", metavar="[SKILL]...", nargs=-1, shell_complete=skill_names)
-@click.option(
-    "--source", default="", metavar="NAME", shell_complete=source_names, help="All that it has on hold."
-)
+@skills_argument
+@source_option(default="", help="All that it has on hold.")
 def approve(call: Call, skills: tuple[str, ...], source: str) -> Result:
     """Let a held update through. Read it first with `syncd diff SKILL`."""
     from syncd.actions import settle
@@ -62,7 +61,7 @@ def approve(call: Call, skills: tuple[str, ...], source: str) -> Result:
 
 
 @command("resolve", "resolve review", "resolve review --mine")
-@click.argument("skill", shell_complete=skill_names)
+@skill_argument
 @click.option("--mine", is_flag=True, help="Where the two clash, keep your lines.")
 @click.option("--theirs", is_flag=True, help="Where the two clash, take upstream's.")
 def resolve(call: Call, skill: str, mine: bool, theirs: bool) -> Result:
@@ -80,7 +79,7 @@ def resolve(call: Call, skill: str, mine: bool, theirs: bool) -> Result:
 
 
 @command("reset", "reset review")
-@click.argument("skill", shell_complete=skill_names)
+@skill_argument
 def reset(call: Call, skill: str) -> Result:
     """Take upstream's version of a skill. Your edit goes to the trash."""
     from syncd.actions import settle

@@ -13,8 +13,8 @@ from msgspec.structs import asdict, replace
 from syncd.agents.table import rows as agent_rows
 from syncd.cli.changes import NO_SKILLS
 from syncd.cli.command import Call, command
-from syncd.cli.completion import source_names
-from syncd.cli.output import Result, Styled, styled, terminal_width
+from syncd.cli.completion import source_option
+from syncd.cli.output import COLOURS, Result, Styled, styled, terminal_width
 from syncd.diagnostics.inventory import ListedSkill, list_skills, skills_in_place, unapplied
 from syncd.reconcile.plan import Plan
 from syncd.util.problems import UsageError, did_you_mean
@@ -24,7 +24,6 @@ from syncd.workspace import of_skills, plans_here
 if TYPE_CHECKING:
     from syncd.diagnostics.costs import Listing
 
-_COLOURS = {"edited": "cyan", "conflict": "magenta", "held": "magenta", "invalid": "red"}
 _EXCEPTIONS = ("conflict", "held", "invalid", "edited", "shadowed")
 _COST_WIDTH = len("1,536*")
 _ROOM_FOR_NAMES = 36  # Agents' headings are shortened to leave this much.
@@ -35,7 +34,7 @@ _MOST_UNGROUPED = 20
 
 @command("list", "list", "list pdf forms", "list --source acme", "list --all")
 @click.argument("words", metavar="[WORD]...", nargs=-1)
-@click.option("--source", metavar="NAME", shell_complete=source_names, help="Only this source's.")
+@source_option(help="Only this source's.")
 @click.option(
     "--all", "everything", is_flag=True, help="Also agents' folders, commands, subagents and plugins."
 )
@@ -172,7 +171,7 @@ def _matrix(
             if terminal and _width(name) > name_width:
                 yield name  # Never cut, as people copy it. A pipe gets whole rows.
                 name = ""
-            state = styled(_state(row).ljust(state_width), _COLOURS.get(row.state))
+            state = styled(_state(row).ljust(state_width), COLOURS.get(row.state))
             cost = f"{_cost(row):>{_COST_WIDTH}} " if costs else ""
             reach = _marks(row, headings) if headings else one_line(_in_words(row, agents))
             yield Styled(f"{name}{' ' * (name_width - _width(name))}  {state}  {cost}{reach}".rstrip())

@@ -8,7 +8,7 @@ import click
 from msgspec.structs import asdict
 
 from syncd.cli.command import Call, command
-from syncd.cli.completion import skill_names, source_names
+from syncd.cli.completion import skill_names, source_option
 from syncd.cli.output import Result, clock_time, indented, styled, tilde
 from syncd.cli.patches import commit_line, patch_lines, size_text
 from syncd.config import durations
@@ -23,7 +23,7 @@ _COMMITS_SHOWN = 5
 
 @command("log", "log", "log review -p", "log --source acme --since 7d")
 @click.argument("skill", required=False, shell_complete=skill_names)
-@click.option("--source", metavar="NAME", shell_complete=source_names, help="Only this source's.")
+@source_option(help="Only this source's.")
 @click.option("--since", metavar="TIME", help="Only the last while, such as 7d or 12h.")
 @click.option("-p", "--patch", is_flag=True, help="Add upstream's patch to each update.")
 @click.option(

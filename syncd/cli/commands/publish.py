@@ -6,12 +6,12 @@ from msgspec.structs import asdict
 
 from syncd.actions.publish import run as actions
 from syncd.cli.command import Call, command
-from syncd.cli.completion import skill_names, source_names
+from syncd.cli.completion import skill_argument, source_names
 from syncd.cli.output import Result, prose
 
 
 @command("publish", "publish review -m 'Check for secrets too'", "publish my-skill --to acme", busy=True)
-@click.argument("skill", shell_complete=skill_names)
+@skill_argument
 @click.option(
     "--to", default="", metavar="SOURCE", shell_complete=source_names, help="The source for a new skill."
 )
@@ -28,8 +28,7 @@ def publish(call: Call, **options: Any) -> Result:
     followed branch.
     Private and ignored files stay here, as do keys, and new files that an edit does not name.
     """
-    request = actions.PublishRequest(**options)
-    sent, problems = actions.publish(call.paths, request)
+    sent, problems = actions.publish(call.paths, **options)
 
     def text() -> Iterator[str]:
         if not sent.files and sent.left_out:

@@ -1,11 +1,10 @@
 from collections.abc import Iterator
 
-import click
 from msgspec.structs import asdict
 
 from syncd.cli.changes import agent_name
 from syncd.cli.command import Call, command
-from syncd.cli.completion import skill_names
+from syncd.cli.completion import skill_argument
 from syncd.cli.output import Result, indented, styled
 from syncd.diagnostics.why import AgentAnswer, FoundSkill, ShownCandidate, explain
 from syncd.util.text import one_line
@@ -22,7 +21,7 @@ _VERBS = {
 
 
 @command("why", "why review", "why my-plugin:review")
-@click.argument("skill", shell_complete=skill_names)
+@skill_argument
 def why(call: Call, skill: str) -> Result:
     """Explain who has a name, by which rule, and what each agent loads in the current folder."""
     found = explain(call.paths, skill)
