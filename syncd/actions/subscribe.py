@@ -189,11 +189,8 @@ def _is_bare(request: SubscribeRequest) -> bool:
 def _taking_only(name: str, chosen: Selection | SubscribeRequest, *, project: bool) -> str:
     """The command that has a source take just what is chosen."""
     words = ["syncd", "subscribe", name, "--only"]
-    for option, values in (
-        ("skill", chosen.include),
-        ("plugin", chosen.plugins),
-        ("exclude", chosen.exclude),
-    ):
+    options = {"skill": chosen.include, "plugin": chosen.plugins, "exclude": chosen.exclude}
+    for option, values in options.items():
         words += [word for value in values for word in (f"--{option}", value)]
     return shlex.join([*words, "--project"] if project else words)
 
@@ -327,11 +324,8 @@ def _subscribed(config: Config, request: SubscribeRequest, location: Location, p
         raise UsageError("name-taken", message, "Choose another --name.")
     if request.name:
         return named
-    same = (
-        source
-        for source in config.sources.values()
-        if is_same_repository(source.repository, location.repository)
-    )
-    return next(
-        (source for source in same if source.scope != "managed" and source.selection.path == path), None
-    )
+    for source in config.sources.values():
+        is_same = is_same_repository(source.repository, location.repository) and source.selection.path == path
+        if is_same and source.scope != "managed":
+            return source
+    return None

@@ -86,9 +86,8 @@ def current_status(paths: Paths) -> Status:
 
         unsent = list(not_sent(home))
         explained = {problem.skill for problem in unsent}
-        problems = [
-            each for each in problems if each.code != "edited" or each.skill not in explained
-        ] + unsent
+        problems = [each for each in problems if each.code != "edited" or each.skill not in explained]
+        problems += unsent
     sources = []
     for plan in (home, *projects):
         site = plan.site

@@ -42,7 +42,7 @@ class UnmanagedParts(Struct, frozen=True):
     problems: list[Problem]
 
 
-def find_unmanaged(
+def find_unmanaged_parts(
     plans: list[Plan], view: AgentView | None = None, *, quick: bool = False
 ) -> UnmanagedParts:
     """Find them. A `quick` search passes over folders that hold only syncd's links and copies."""
@@ -103,16 +103,16 @@ def _subagents(view: AgentView, claude: Claude) -> Iterator[UnmanagedItem]:
     winners: dict[str, UnmanagedItem] = {}
     for origin, folder in sorted(claude.folders("agents"), key=lambda pair: _SUBAGENT_ORDER.index(pair[0])):
         for entry in view.search.markdown(folder):
-            name, path = view.search.facts(entry).name, entry.path
+            name = view.search.facts(entry).name
+            item = UnmanagedItem(name or entry.label, entry.path, origin, _target(entry.path))
             if not name:
-                yield UnmanagedItem(entry.label, path, origin, _target(path), "invalid", "it has no `name`")
-            elif winner := winners.get(name):
-                reason = f"{winner.scope} comes before {origin}"
-                if winner.scope == origin:
-                    reason = f"{winner.path} comes first"
-                yield UnmanagedItem(name, path, origin, _target(path), "shadowed", reason)
+                yield replace(item, state="invalid", reason="it has no `name`")
+            elif (winner := winners.setdefault(name, item)) is item:
+                yield item
+            elif winner.scope == origin:
+                yield replace(item, state="shadowed", reason=f"{winner.path} comes first")
             else:
-                yield winners.setdefault(name, UnmanagedItem(name, path, origin, _target(path)))
+                yield replace(item, state="shadowed", reason=f"{winner.scope} comes before {origin}")
 
 
 def _target(path: str) -> str | None:

@@ -75,9 +75,8 @@ def _find_bases(remote: Remote, commit: str, offered: list[tuple[Claim, Offer]])
     for claim, offer in offered:
         files = Scanner().scan(claim.folder.path, offer.files).files
         roots = dict.fromkeys([offer.path, offer.path if claim.path is None else claim.path])
-        searches.append(
-            _BaseSearch(claim, offer, files, [Lineage(tree, commit, root, files) for root in roots])
-        )
+        lineages = [Lineage(tree, commit, root, files) for root in roots]
+        searches.append(_BaseSearch(claim, offer, files, lineages))
     if older := [search for search in searches if not search.is_newest]:
         remote.history(commit, MOST_COMMITS)
         trace(git_dir, commit, [lineage for search in older for lineage in search.lineages])

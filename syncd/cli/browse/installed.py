@@ -18,7 +18,7 @@ from syncd.diagnostics.agent_view import AgentView
 from syncd.diagnostics.budget import listing_budget, listing_sizes
 from syncd.diagnostics.inventory import is_listed, listed_skill, problems_of
 from syncd.diagnostics.search import SkillPath
-from syncd.diagnostics.unmanaged import UnmanagedItem, UnmanagedParts, find_unmanaged
+from syncd.diagnostics.unmanaged import UnmanagedItem, UnmanagedParts, find_unmanaged_parts
 from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.lacks import Lacks
 from syncd.reconcile.plan import Plan, make_plan
@@ -49,7 +49,7 @@ def load_installed(paths: Paths, source: str = "") -> Inventory:
     items = [item for plan in plans for item in _managed(plan, view, source)]
     problems = [problem for plan in plans for problem in problems_of(plan) if problem.level != "note"]
     if not source:
-        rest, listed = find_unmanaged(plans, view, quick=True), {item.path for item in items}
+        rest, listed = find_unmanaged_parts(plans, view, quick=True), {item.path for item in items}
         listed |= {
             file.path for plan in plans for folder in plan.found.agent_folders for file in folder.files
         }

@@ -78,9 +78,9 @@ def listing(call: Call, words: tuple[str, ...], source: str | None, everything: 
     if not everything:
         return Result(data, text, problems, is_answer=True)
     from syncd.cli.unmanaged import sections  # These bring in the YAML parser.
-    from syncd.diagnostics.unmanaged import find_unmanaged
+    from syncd.diagnostics.unmanaged import find_unmanaged_parts
 
-    rest = find_unmanaged(of_skills(plans))
+    rest = find_unmanaged_parts(of_skills(plans))
     return Result(
         data | asdict(rest),
         lambda: [*text(), *sections(rest, verbose=call.verbose)],
