@@ -1,6 +1,7 @@
 """A skill's content, named as git names it, so that disk and repository compare without reading both."""
 
 import hashlib
+import posixpath
 import stat
 from collections.abc import Iterable
 from enum import StrEnum
@@ -75,6 +76,17 @@ def join(folder: str, path: str) -> str:
 def lies_in(path: str, folder: str) -> bool:
     """Whether a path within a repository is a folder, or lies below it."""
     return not folder or f"{path}/".startswith(f"{folder}/")
+
+
+def normal(folder: str, path: str) -> str | None:
+    """A path from the repository's root, or None for one that leaves the repository."""
+    joined = posixpath.normpath(posixpath.join(folder, path))
+    return None if joined.split("/")[0] in ("..", "") else "" if joined == "." else joined
+
+
+def is_safe(path: str) -> bool:
+    """Whether no step of a path is `.`, `..` or git's own folder. Git itself lets a tree hold those."""
+    return {".", "..", ".git"}.isdisjoint(path.lower().split("/"))
 
 
 def as_committed(files: Files, originals: dict[str, File | None]) -> Files:

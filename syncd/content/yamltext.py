@@ -7,6 +7,7 @@ import yaml
 
 from syncd.content import limits
 from syncd.content.limits import InvalidSkillError
+from syncd.util.jsontext import as_list
 
 Value: TypeAlias = "str | list[Value] | dict[str, Value]"
 
@@ -152,12 +153,9 @@ class _Reader:
         for key_node, value_node in node.value:
             key = self.read(key_node, depth + 1)
             value = self.read(value_node, depth + 1)
-            bad_merge = key == "<<" and not key_node.style and not _is_mergeable(value)
+            is_merge = key == "<<" and not key_node.style
+            bad_merge = is_merge and not all(isinstance(item, dict) for item in as_list(value))
             if self._strict and (not isinstance(key, str) or key in mapping or bad_merge):
                 raise _NotStrictError
             mapping[str(key)] = value
         return mapping
-
-
-def _is_mergeable(value: Value) -> bool:
-    return all(isinstance(item, dict) for item in (value if isinstance(value, list) else [value]))

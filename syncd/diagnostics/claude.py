@@ -6,7 +6,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,11 +16,11 @@ from syncd.content.files import PLUGIN_MANIFEST
 from syncd.diagnostics.facts import read_small
 from syncd.diagnostics.loading_rules import Origin, StartFolder, climb, loading_rules_of
 from syncd.diagnostics.search import EntryKind, FolderSearch, SkillPath
-from syncd.kinds.skill.plugins import as_list, listed_paths
+from syncd.kinds.skill.plugins import listed_paths
 from syncd.util.files import entries, is_within
+from syncd.util.jsontext import Json, as_list, as_table
 from syncd.util.problems import Problem
 
-Table = dict[str, Any]
 _DROPPED_IN = "@skills-dir"  # Ends the id of a plugin in a skills folder, which is on unless switched off.
 
 
@@ -43,11 +42,11 @@ class Claude:
     def setting(self, key: str) -> object:
         return next((layer[key] for layer in reversed(self._layers) if key in layer), None)
 
-    def merged(self, key: str) -> Table:
+    def merged(self, key: str) -> Json:
         """A setting that is a table, to which every settings file adds."""
-        return {name: value for layer in self._layers for name, value in _as_table(layer.get(key)).items()}
+        return {name: value for layer in self._layers for name, value in as_table(layer.get(key)).items()}
 
-    def read_json(self, path: str) -> Table:
+    def read_json(self, path: str) -> Json:
         """Read a JSON object. Empty if the file is missing or damaged."""
         if not os.path.exists(path):
             return {}
@@ -59,10 +58,10 @@ class Claude:
         if not isinstance(content, dict):
             message = f"{path} cannot be read as a JSON object, so what it says is left out here."
             self.problems.append(Problem("damaged-file", message, "Correct the file, or its permissions."))
-        return _as_table(content)
+        return as_table(content)
 
     @cached_property
-    def _layers(self) -> list[Table]:
+    def _layers(self) -> list[Json]:
         """Read its settings files, weakest first."""
         bases = dict.fromkeys(filter(None, (self.start.root, self.start.cwd)))
         paths = [
@@ -76,10 +75,6 @@ class Claude:
 def _managed_folder() -> str:
     usual = "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
     return os.environ.get("SYNCD_CLAUDE_MANAGED_DIR") or usual
-
-
-def _as_table(value: object) -> Table:
-    return value if isinstance(value, dict) else {}
 
 
 class ListedPlugin(Struct, frozen=True):
@@ -103,10 +98,10 @@ class InstalledPlugin(Struct, frozen=True):
 
 def installed_plugins(claude: Claude, search: FolderSearch) -> list[InstalledPlugin]:
     """Those that apply in the current folder."""
-    registry = _as_table(claude.read_json(f"{claude.home}/plugins/installed_plugins.json").get("plugins"))
+    registry = as_table(claude.read_json(f"{claude.home}/plugins/installed_plugins.json").get("plugins"))
     plugins = []
     for plugin_id, records in sorted(registry.items()):
-        usable = [record for record in map(_as_table, as_list(records)) if _applies(claude, record)]
+        usable = [record for record in map(as_table, as_list(records)) if _applies(claude, record)]
         if usable:
             nearest = max(usable, key=lambda record: len(_text(record, "projectPath")))
             plugins.append(_read(claude, search, plugin_id, nearest))
@@ -123,20 +118,20 @@ def installed_plugins(claude: Claude, search: FolderSearch) -> list[InstalledPlu
     return plugins
 
 
-def _applies(claude: Claude, record: Table) -> bool:
+def _applies(claude: Claude, record: Json) -> bool:
     project = _text(record, "projectPath")
     is_here = not project or is_within(claude.start.cwd, os.path.realpath(project))
     return is_here and os.path.isabs(_text(record, "installPath"))
 
 
-def _read(claude: Claude, search: FolderSearch, plugin_id: str, record: Table) -> InstalledPlugin:
+def _read(claude: Claude, search: FolderSearch, plugin_id: str, record: Json) -> InstalledPlugin:
     path = os.path.normpath(_text(record, "installPath"))
     if not os.path.isdir(path):
         message = f"The plugin {plugin_id} is recorded as installed, but {path} is gone."
         claude.problems.append(
             Problem("damaged-file", message, "Install it again in Claude Code, or remove it.")
         )
-    declared = _as_table(record.get("entryDeclarations"))  # What its marketplace says about it.
+    declared = as_table(record.get("entryDeclarations"))  # What its marketplace says about it.
     manifest = declared | claude.read_json(f"{path}/{PLUGIN_MANIFEST}")
     # Plugins that share their marketplace's root get only the skills that they name.
     shares_root = declared.get("relativeSource") in (".", "./") and manifest.get("skills")
@@ -181,18 +176,18 @@ def _markdown(search: FolderSearch, paths: list[str]) -> Iterator[SkillPath]:
             yield from search.markdown(path)
 
 
-def _configured(claude: Claude, home: str, manifest: Table, key: str, usual: str) -> list[str]:
+def _configured(claude: Claude, home: str, manifest: Json, key: str, usual: str) -> list[str]:
     """The names in tables that stand in the manifest, in files that it names, or in the usual file."""
-    inline = [_as_table(item) for item in as_list(manifest.get(key))]
+    inline = [as_table(item) for item in as_list(manifest.get(key))]
     files = [
         claude.read_json(path) for path in _places(home, manifest.get(key), usual) if path.endswith(".json")
     ]
-    contents = (_as_table(table.get(key, table)) for table in inline + files)
+    contents = (as_table(table.get(key, table)) for table in inline + files)
     return sorted(
         {name for table in contents for name, value in table.items() if isinstance(value, dict | list)}
     )
 
 
-def _text(record: Table, key: str) -> str:
+def _text(record: Json, key: str) -> str:
     value = record.get(key)
     return value if isinstance(value, str) and value.isprintable() else ""

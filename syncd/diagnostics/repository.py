@@ -22,7 +22,7 @@ from syncd.git.checkout import find_checkout, tracked_files
 from syncd.git.tree import Commit, Tree
 from syncd.kinds.skill.cataloguing import outlines
 from syncd.kinds.skill.contents import OWNERS_FIXES
-from syncd.kinds.skill.discovery import Discovery, discover, marker_of
+from syncd.kinds.skill.discovery import Discovery, discover
 from syncd.kinds.skill.examine import examine
 from syncd.kinds.skill.needs.layout import plugin_root
 from syncd.kinds.skill.needs.meeting import with_needs
@@ -211,7 +211,7 @@ def _of_text(tree: WorkingTree, offer: Offer) -> Iterator[Problem]:
 
 
 def _misspelled(tree: WorkingTree, offer: Offer) -> Iterator[Problem]:
-    if (marker := marker_of(tree, offer.path)) and marker != join(offer.path, SKILL_MD):
+    if (marker := tree.marker_of(offer.path)) and marker != join(offer.path, SKILL_MD):
         message = f"syncd renames {one_line(marker)} as it installs it, since agents look for {SKILL_MD}."
         yield Problem("mended", message, f"Rename it to {SKILL_MD}.", skill=offer.name)
 

@@ -110,6 +110,13 @@ class SilenceError(SyncdError):
         super().__init__("timeout", f"The server sent nothing for {seconds:g} s.", remedy)
 
 
+class TakesTooMuchError(SyncdError):
+    """A source is over a limit, which a narrower choice with this `option` of `subscribe` would be within."""
+
+    def __init__(self, message: str, option: str) -> None:
+        super().__init__("too-large", message, f"Take less: `syncd subscribe SOURCE --only {option} NAME`.")
+
+
 class OutputTooLargeError(SyncdError):
     def __init__(self, max_bytes: int) -> None:
         message = f"The repository's list of files or refs is larger than {max_bytes // MB} MB."

@@ -14,7 +14,7 @@ from syncd.config.model import GitSource
 from syncd.content.files import join
 from syncd.content.offers import Linked
 from syncd.git import runner
-from syncd.git.errors import NotFetchedError, OtherFormatError
+from syncd.git.errors import NotFetchedError, OtherFormatError, TakesTooMuchError
 from syncd.git.mirror import FULL_COMMIT, Mirror
 from syncd.git.remote import Remote
 from syncd.git.signatures import fetch_signature, require_signed
@@ -70,12 +70,7 @@ class LinkedCommit(Commit):
     def mount(self, folder: str, url: str, ref: str) -> None:
         """Put another repository's files at `folder`. `ref` is a commit, a branch, a tag or empty."""
         if len(self.linked) >= _MOST_LINKED:
-            message = f"It points to more than {_MOST_LINKED} other repositories."
-            raise SyncdError(
-                "too-large",
-                message,
-                "Take less: `syncd subscribe SOURCE --only --plugin NAME`.",
-            )
+            raise TakesTooMuchError(f"It points to more than {_MOST_LINKED} other repositories.", "--plugin")
         self.linked[folder] = Linked(url, ref)
         address = supplied_address(self.source, url)
         remote = self._remote.at(address.url) if self._remote else None

@@ -68,6 +68,14 @@ class Tree(ABC):
         """The names of what lies directly in a folder."""
         return _first_steps(folder, self.under(folder))
 
+    def marker_of(self, folder: str) -> str:
+        """The path of a folder's SKILL.md, in whatever letter case it has one."""
+        exact = join(folder, SKILL_MD)
+        if exact in self.files:
+            return exact
+        others = (path for path in self.under(folder) if len(path) == len(exact))
+        return next((path for path in others if path.lower() == exact.lower()), exact)
+
     @abstractmethod
     def follow(self, path: str) -> str | None:
         """Where a path really leads; None if that is nowhere in the tree."""

@@ -6,7 +6,6 @@ import posixpath
 import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any
 
 from msgspec import Struct
 
@@ -17,21 +16,21 @@ from syncd.config.model import Source
 from syncd.content.files import MARKETPLACE, lies_in
 from syncd.content.offers import Catalog, Offer
 from syncd.util.files import entries, is_within, read_bytes
+from syncd.util.jsontext import Json, as_list, as_table
 from syncd.util.problems import UsageError
 
 Provided = dict[tuple[str, str], frozenset[str]]  # From a source and a path there, to agents' ids.
-_Json = dict[str, Any]
 _WHOLE = ".claude-plugin"  # Stands for the plugin itself, with its hooks and servers.
 _EVERY_FOLDER = ("skills", "agents", "commands", _WHOLE)
 _ENABLEMENT = "extensions/extension-enablement.json"
 
 
 class _Marketplace(Struct, frozen=True):
-    origin: _Json  # With a `url`, a `repo` or a local `path`.
+    origin: Json  # With a `url`, a `repo` or a local `path`.
     folder: str  # The agent's copy of it.
     installed: dict[str, str]  # The copy of each plugin that is on, by name. Empty if it loads in place.
     folders: tuple[str, ...] = _EVERY_FOLDER  # Those of a plugin that the agent would load beside syncd's.
-    entries: list[_Json] = []  # Where the agent keeps no copy of the listing.
+    entries: list[Json] = []  # Where the agent keeps no copy of the listing.
 
 
 class _Plugin(Struct, frozen=True):
@@ -83,15 +82,15 @@ def _plugins(agent: Agent, caches: str) -> Iterator[_Plugin]:
     if agent.id not in _MANAGERS or not agent.homes:
         return
     for marketplace in _MANAGERS[agent.id][0](agent.homes[0], caches):
-        listed = marketplace.entries or (
-            marketplace.installed and _read(f"{marketplace.folder}/{MARKETPLACE}").get("plugins")
-        )
-        for entry in map(_table, _list(listed)):
+        listed = marketplace.entries
+        if marketplace.installed and not listed:
+            listed = as_list(_read(f"{marketplace.folder}/{MARKETPLACE}").get("plugins"))
+        for entry in map(as_table, listed):
             if str(entry.get("name")) in marketplace.installed:
                 yield _plugin(entry, marketplace)
 
 
-def _plugin(entry: _Json, marketplace: _Marketplace) -> _Plugin:
+def _plugin(entry: Json, marketplace: _Marketplace) -> _Plugin:
     source = entry.get("source", "./")
     origin, folder = (
         (source, source.get("path", "")) if isinstance(source, dict) else (marketplace.origin, source)
@@ -101,31 +100,29 @@ def _plugin(entry: _Json, marketplace: _Marketplace) -> _Plugin:
         repository = parse_address(str(origin.get("url") or origin.get("repo") or "")).repository
     home = posixpath.normpath(str(folder)).removesuffix(".")
     installed = marketplace.installed[str(entry["name"])] or f"{marketplace.folder}/{home}"
-    listed = [] if home else [posixpath.normpath(str(path)) for path in _list(entry.get("skills"))]
+    listed = [] if home else [posixpath.normpath(str(path)) for path in as_list(entry.get("skills") or None)]
     return _Plugin(repository, home, installed, listed, marketplace.folders)
 
 
 def _of_claude(home: str, caches: str) -> Iterator[_Marketplace]:
-    if not (records := _table(_read(f"{home}/plugins/installed_plugins.json").get("plugins"))):
+    if not (records := as_table(_read(f"{home}/plugins/installed_plugins.json").get("plugins"))):
         return
-    enabled = _table(_read(f"{home}/settings.json").get("enabledPlugins"))
-    for market, known in _read(f"{home}/plugins/known_marketplaces.json").items():
+    enabled = as_table(_read(f"{home}/settings.json").get("enabledPlugins"))
+    for market, known in _tables(_read(f"{home}/plugins/known_marketplaces.json")):
         installed = {
             name: str(record.get("installPath"))
             for name in _switched_on(enabled, market)
-            for record in map(_table, _list(records.get(f"{name}@{market}")))
+            for record in map(as_table, as_list(records.get(f"{name}@{market}")))
             if record.get("scope", "user") == "user"
         }
-        yield _Marketplace(
-            _table(_table(known).get("source")), str(_table(known).get("installLocation")), installed
-        )
+        yield _Marketplace(as_table(known.get("source")), str(known.get("installLocation")), installed)
 
 
 def _of_copilot(home: str, caches: str) -> Iterator[_Marketplace]:
     settings = _read(f"{home}/settings.json")
-    for market, known in _table(settings.get("extraKnownMarketplaces")).items():
-        origin = _table(_table(known).get("source"))
-        names = _switched_on(_table(settings.get("enabledPlugins")), market)
+    for market, known in _tables(settings.get("extraKnownMarketplaces")):
+        origin = as_table(known.get("source"))
+        names = _switched_on(as_table(settings.get("enabledPlugins")), market)
         if origin.get("source") == "directory":
             yield _Marketplace(origin, str(origin.get("path")), dict.fromkeys(names, ""))
             continue
@@ -137,9 +134,9 @@ def _of_copilot(home: str, caches: str) -> Iterator[_Marketplace]:
 
 def _of_codex(home: str, caches: str) -> Iterator[_Marketplace]:
     config = _read(f"{home}/config.toml", tomllib.loads) if os.path.isdir(f"{home}/plugins/cache") else {}
-    enabled = {key: _table(value).get("enabled") for key, value in _table(config.get("plugins")).items()}
-    for market, known in _table(config.get("marketplaces")).items():
-        source, is_local = str(_table(known).get("source")), _table(known).get("source_type") == "local"
+    enabled = {key: plugin.get("enabled") for key, plugin in _tables(config.get("plugins"))}
+    for market, known in _tables(config.get("marketplaces")):
+        source, is_local = str(known.get("source")), known.get("source_type") == "local"
         installed = {
             name: version.path
             for name in _switched_on(enabled, market)
@@ -166,17 +163,17 @@ def _extensions(home: str, brand: str, folders: tuple[str, ...]) -> Iterator[_Ma
         source, is_local = str(record.get("source")), record.get("type") in ("local", "link")
         folder = source if record.get("type") == "link" else extension.path
         name = str(_read(f"{folder}/{brand}-extension.json").get("name", extension.name))
-        if _is_on_at_home(_table(_read(f"{home}/{_ENABLEMENT}").get(name)), os.path.dirname(home)):
+        if _is_on_at_home(as_table(_read(f"{home}/{_ENABLEMENT}").get(name)), os.path.dirname(home)):
             plugin = str(record.get("pluginName", name))
-            listed = map(_table, _list(_table(record.get("marketplaceConfig")).get("plugins")))
+            listed = map(as_table, as_list(as_table(record.get("marketplaceConfig")).get("plugins")))
             entry = next((entry for entry in listed if entry.get("name") == plugin), {"name": plugin})
             origin = {"path": os.path.realpath(source)} if is_local else {"url": source}
             yield _Marketplace(origin, folder, {plugin: folder}, folders, [entry])
 
 
-def _is_on_at_home(enablement: _Json, home: str) -> bool:
+def _is_on_at_home(enablement: Json, home: str) -> bool:
     """The last rule that covers the whole home decides. One that switches off begins with `!`."""
-    rules = [str(rule) for rule in _list(enablement.get("overrides"))]
+    rules = [str(rule) for rule in as_list(enablement.get("overrides"))]
     covering = [rule for rule in rules if rule.endswith("*") and f"{home}/".startswith(rule.strip("!*"))]
     return not (covering and covering[-1].startswith("!"))
 
@@ -191,21 +188,17 @@ _MANAGERS: dict[str, tuple[Callable[[str, str], Iterator[_Marketplace]], tuple[s
 }
 
 
-def _switched_on(enabled: _Json, market: str) -> list[str]:
+def _switched_on(enabled: Json, market: str) -> list[str]:
     ending = f"@{market}"
     return [key.removesuffix(ending) for key, is_on in enabled.items() if is_on and key.endswith(ending)]
 
 
-def _read(path: str, parse: Callable[[str], object] = json.loads) -> _Json:
+def _read(path: str, parse: Callable[[str], object] = json.loads) -> Json:
     try:
-        return _table(parse(read_bytes(path).decode()))
+        return as_table(parse(read_bytes(path).decode()))
     except (OSError, ValueError, RecursionError):
         return {}
 
 
-def _table(value: object) -> _Json:
-    return value if isinstance(value, dict) else {}
-
-
-def _list(value: object) -> list[object]:
-    return value if isinstance(value, list) else [value] if value else []
+def _tables(value: object) -> list[tuple[str, Json]]:
+    return [(key, as_table(inner)) for key, inner in as_table(value).items()]

@@ -1,5 +1,6 @@
 """Where a repository's plugins keep their subagents, commands, hooks and MCP servers."""
 
+import os
 import posixpath
 import re
 from collections.abc import Collection, Iterator
@@ -13,20 +14,20 @@ from syncd.content.files import (
     EXECUTABLE,
     LINK,
     PLUGIN_MANIFEST,
-    REGULAR,
     SKILL_MD,
     SUBMODULE,
-    File,
     Files,
-    blob_id,
+    is_safe,
     join,
     lies_in,
     parents,
 )
 from syncd.content.limits import InvalidSkillError
 from syncd.content.naming import NOT_FOR_USE, folded, skill_name
-from syncd.git.tree import Commit, Tree
-from syncd.kinds.skill.plugins import Manifest, chosen_plugins, listed_paths, manifests_under, read_manifest
+from syncd.git.errors import TakesTooMuchError
+from syncd.git.tree import Commit, LocalFolder, Tree
+from syncd.kinds.skill.plugins import chosen_plugins, listed_paths, manifests_under, read_manifest
+from syncd.util.jsontext import Json
 from syncd.util.problems import SyncdError
 
 PLUGIN_ROOT = "${CLAUDE_PLUGIN_ROOT}"
@@ -57,12 +58,12 @@ def find_parts(tree: Tree, source: Source, sorts: Collection[Part] = PARTS) -> l
         for part in sorts:
             key, usual = _PLACES[part]
             for path, name in _files_of(tree, home, part, manifest.get(key), usual):
-                if path.isprintable() and {".", "..", ".git"}.isdisjoint(path.lower().split("/")):
+                if path.isprintable() and is_safe(path):
                     found.setdefault(f"{part}:{path}", PartFile(plugin, home, part, path, name))
     return list(found.values())
 
 
-def _plugins(tree: Tree, selection: Selection, repository_name: str) -> Iterator[tuple[str, str, Manifest]]:
+def _plugins(tree: Tree, selection: Selection, repository_name: str) -> Iterator[tuple[str, str, Json]]:
     root = selection.path
     if selection.plugins:
         for home, manifest in chosen_plugins(tree, root, selection.plugins):
@@ -104,11 +105,8 @@ def _files_of(tree: Tree, home: str, part: Part, listed: object, usual: str) -> 
 def read_parts(tree: Tree, parts: Collection[PartFile]) -> dict[str, bytes | None]:
     """Read the parts' files, and fetch in one request those that they name."""
     if len(parts) > limits.SOURCE_SKILLS:
-        message = f"It has more than {limits.SOURCE_SKILLS:,} subagents or commands."
-        raise SyncdError(
-            "too-large",
-            message,
-            "Take less: `syncd subscribe SOURCE --only --plugin NAME`.",
+        raise TakesTooMuchError(
+            f"It has more than {limits.SOURCE_SKILLS:,} subagents or commands.", "--plugin"
         )
     texts = dict(tree.read([part.path for part in parts]))
     if isinstance(tree, Commit):
@@ -123,8 +121,11 @@ def checked(data: bytes | None) -> bytes:
     return data
 
 
-def as_file(data: bytes) -> File:
-    return File(REGULAR, blob_id(data))
+def with_local_root(tree: Tree, part: PartFile, data: bytes) -> bytes:
+    """Fill in the folder of a local source's plugin, whose files are on this disk already."""
+    if not isinstance(tree, LocalFolder):
+        return data
+    return data.replace(PLUGIN_ROOT.encode(), os.fsencode(os.path.join(tree.root, part.home)))
 
 
 def brought_files(tree: Tree, part: PartFile, data: bytes) -> Files:
@@ -154,5 +155,6 @@ def _named(tree: Commit, home: str, data: bytes) -> list[str]:
         for path in found
         if tree.files[path].mode not in (LINK, SUBMODULE)
         and path.isprintable()
-        and {".", "..", ".git", folded(SKILL_MD)}.isdisjoint(folded(path).split("/"))
+        and is_safe(path)
+        and folded(SKILL_MD) not in folded(path).split("/")
     )

@@ -112,7 +112,7 @@ def test_plain_text_reaches_gemini_as_context():
 )
 def test_what_cannot_be_translated_is_named(agent, plugin):
     made = extension.render(plugin, agent, ROOT)
-    assert (made.written, len(made.left_out)) == ({}, 1)
+    assert (made.written, len(made.lacks)) == ({}, 1)
 
 
 @pytest.mark.parametrize("agent", extension.DIALECTS)

@@ -71,7 +71,7 @@ def test_mentions():
     text = (
         b"Run /grill, not /usr/bin or a/b. Ask p:judge and the code-worker. A reviewer calls mcp__db__query."
     )
-    subagents = {f"agents/{name}.md": {name} for name in ("judge", "code-worker", "reviewer", "work")}
+    subagents = {f"agents/{name}.md": name for name in ("judge", "code-worker", "reviewer", "work")}
     found = mentions(text, named_subagents(text, subagents))
     assert found.commands == ("grill",)
     assert found.subagents == ("agents/code-worker.md", "agents/judge.md")

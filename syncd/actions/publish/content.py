@@ -18,7 +18,6 @@ from syncd.git import runner
 from syncd.git.tree import Commit
 from syncd.kinds.skill import adapt
 from syncd.kinds.skill.contents import rules_above
-from syncd.kinds.skill.discovery import marker_of
 from syncd.util.files import read_bytes
 from syncd.util.problems import SyncdError, UsageError
 from syncd.util.text import one_line, redact
@@ -56,7 +55,7 @@ def of_edit(tree: Commit, offer: Offer, edited: Mapping[str, Content | None], an
             content = _with_paths_from_root(content, copies, offer.path)
         was_copied_in = bool(content and before and LINK not in (before.mode, content.mode))
         origin = offer.needs.copies.get(path, path.partition("/")[2]) if is_copy else join(offer.path, path)
-        origin = marker_of(tree, offer.path) if path == SKILL_MD and not offer.is_command else origin
+        origin = tree.marker_of(offer.path) if path == SKILL_MD and not offer.is_command else origin
         changes[_real_path(tree, origin, through_link=was_copied_in)] = content
     return {path: content for path, content in changes.items() if _as_file(content) != tree.files.get(path)}
 

@@ -3,20 +3,15 @@
 import re
 import shlex
 from collections.abc import Callable
-
-from msgspec import Struct
+from functools import partial
 
 from syncd.kinds.plugin import servers
 from syncd.kinds.plugin.model import Plugin, UntranslatableError
 from syncd.kinds.plugin.servers import Server
+from syncd.kinds.protocol import Layout
 
 _VARIABLE = re.compile(r"(\$\{[A-Za-z_][A-Za-z0-9_]*(?::-[\w./:@-]*)?\})")
 _BEARER = re.compile(r"Bearer \$\{(\w+)\}")
-
-
-class Instructions(Struct, frozen=True):
-    commands: tuple[str, ...]  # One line for a POSIX shell for each server.
-    left_out: tuple[str, ...]
 
 
 def _codex(name: str, server: Server) -> str:
@@ -51,25 +46,20 @@ def _copilot(name: str, server: Server) -> str:
 DIALECTS: dict[str, Callable[[str, Server], str]] = {"codex": _codex, "github-copilot": _copilot}
 
 
-def instructions(plugin: Plugin, agent: str, root: str) -> Instructions:
-    """What to paste for an agent. `root` is where the plugin's `drop_in` lies.
+def instructions(plugin: Plugin, agent: str, root: str) -> Layout:
+    """What to paste into a POSIX shell for an agent. `root` is where the plugin's `drop_in` lies.
 
     These add servers alone: installing the whole plugin would offer its skills a second time.
     """
-    commands = []
-    left_out = ["its hooks: the agent has no command that adds them alone"] if plugin.hooks else []
-    for name, written in plugin.servers.items():
-        try:
-            commands.append(_command(agent, name, servers.resolve(name, written, root)))
-        except UntranslatableError as error:
-            left_out.append(f"the server `{name}`: {error}")
-    return Instructions(tuple(commands), tuple(left_out))
+    commands, lacks = servers.translated(plugin, root, partial(_command, agent))
+    hooks = ["its hooks: the agent has no command that adds them alone"] if plugin.hooks else []
+    return Layout(is_needed=bool(commands), lacks=(*hooks, *lacks), commands=tuple(commands))
 
 
 def _command(agent: str, name: str, server: Server) -> str:
     if server.cwd:
         raise UntranslatableError("the agent's command cannot set its working folder")
-    line = DIALECTS[agent](servers.plain_name(name), server)
+    line = DIALECTS[agent](name, server)
     if not line.isprintable():
         raise UntranslatableError("it holds characters that are not safe to paste")
     return line

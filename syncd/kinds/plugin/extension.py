@@ -7,9 +7,11 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from syncd.kinds.plugin import hooks, servers
-from syncd.kinds.plugin.folder import PluginFiles, as_json
-from syncd.kinds.plugin.model import HOOKS_JSON, Hook, Json, Plugin, UntranslatableError
+from syncd.kinds.plugin.folder import as_json
+from syncd.kinds.plugin.model import HOOKS_JSON, Hook, Plugin, UntranslatableError
+from syncd.kinds.protocol import Layout
 from syncd.util.files import read_bytes
+from syncd.util.jsontext import Json
 
 
 class Dialect(Struct, frozen=True):
@@ -24,11 +26,10 @@ DIALECTS = {
 }
 
 
-def render(plugin: Plugin, agent: str, root: str) -> PluginFiles:
+def render(plugin: Plugin, agent: str, root: str) -> Layout:
     """The extension's files; none if nothing could be translated. `root` is where its `drop_in` lies."""
     dialect = DIALECTS[agent]
     events: Json = {}
-    served: Json = {}
     files: dict[str, bytes] = {}
     left_out = []
     for hook in plugin.hooks:
@@ -40,18 +41,15 @@ def render(plugin: Plugin, agent: str, root: str) -> PluginFiles:
         events.setdefault(event, []).extend(entries)
         if hook.event in hooks.TOOL_EVENTS:
             files[hooks.RELAY] = read_bytes(f"{os.path.dirname(__file__)}/{hooks.RELAY}")
-    for name, written in plugin.servers.items():
-        try:
-            served[servers.plain_name(name)] = _server(servers.resolve(name, written, root), dialect)
-        except UntranslatableError as error:
-            left_out.append(f"the server `{name}`: {error}")
+    served, lacks = servers.translated(plugin, root, lambda name, server: (name, _server(server, dialect)))
     manifest = {
         "name": plugin.name,
         "version": str(plugin.manifest.get("version") or "0"),
-        "mcpServers": served,
+        "mcpServers": dict(served),
     }
     files |= {dialect.manifest: as_json(manifest), HOOKS_JSON: as_json({"hooks": events})}
-    return PluginFiles(files if events or served else {}, left_out=tuple(dict.fromkeys(left_out)))
+    written = files if events or served else {}
+    return Layout(written=written, is_needed=bool(written), lacks=tuple(dict.fromkeys(left_out + lacks)))
 
 
 def _server(server: servers.Server, dialect: Dialect) -> Json:

@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from syncd.content.files import PLUGIN_MANIFEST, RECEIPT, SKILL_MD, parents
 from syncd.content.naming import folded
-from syncd.kinds.plugin.model import HOOKS_JSON, MCP_JSON, WHOLE, Json, Plugin, ReadFile, load
+from syncd.kinds.plugin.model import HOOKS_JSON, MCP_JSON, WHOLE, Plugin, ReadFile, load
+from syncd.util.jsontext import Json
 
 # What else Claude Code would load from a plugin's folder. Subagents and commands are delivered on their own.
 _OTHER_PARTS = ("bin", "monitors", "output-styles", "themes", "workflows", ".lsp.json", "settings.json")

@@ -23,7 +23,7 @@ from syncd.content.naming import NOT_FOR_USE, skill_name
 from syncd.content.offers import Catalog, Offer, home_of, plugin_path
 from syncd.git.tree import Commit, LocalFolder, Tree
 from syncd.kinds.plugin import folder, model
-from syncd.kinds.plugin.model import HOOKS_JSON, Json, Plugin
+from syncd.kinds.plugin.model import HOOKS_JSON
 from syncd.kinds.protocol import Handler
 from syncd.kinds.skill import contents
 from syncd.kinds.skill.discovery import discover
@@ -35,6 +35,7 @@ from syncd.kinds.skill.plugins import (
 )
 from syncd.util.cache import digest
 from syncd.util.files import entries
+from syncd.util.jsontext import Json
 from syncd.util.problems import Problem
 from syncd.util.text import some
 
@@ -112,7 +113,11 @@ def _offer(outline: Offer, home: str, entry: Json, tree: Tree, selection: Select
         return data
 
     whole = ALL_PARTS in selection.parts
-    plugin = _narrowed(model.parse(noting, entry), selection)
+    plugin = model.parse(noting, entry)
+    if not selection.asks_for("hooks"):
+        plugin = replace(plugin, hooks=())
+    if not selection.asks_for("mcp"):
+        plugin = replace(plugin, servers={})
     if not (plugin.hooks or plugin.servers or whole):
         return None
     inline: dict[str, bytes] = {}  # By blob, for the files that git does not have.
@@ -140,14 +145,6 @@ def _offer(outline: Offer, home: str, entry: Json, tree: Tree, selection: Select
         powers=model.powers_of(files, written),
         notes=tuple(notes),
         key=digest(outline.name, files),
-    )
-
-
-def _narrowed(plugin: Plugin, selection: Selection) -> Plugin:
-    return replace(
-        plugin,
-        hooks=plugin.hooks if selection.asks_for("hooks") else (),
-        servers=plugin.servers if selection.asks_for("mcp") else {},
     )
 
 

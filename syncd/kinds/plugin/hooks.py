@@ -4,9 +4,10 @@ import os
 import re
 import shlex
 
-from syncd.kinds.plugin.model import ROOT_VARIABLE, Hook, Json, UntranslatableError
+from syncd.kinds.plugin.model import ROOT_VARIABLE, Hook, UntranslatableError
 from syncd.kinds.plugin.servers import check_variables
 from syncd.kinds.subagent import tools
+from syncd.util.jsontext import Json
 
 TOOL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure", "PermissionRequest")
 _ROOT = f"${{{ROOT_VARIABLE}}}"

@@ -9,7 +9,7 @@ from syncd.agents.detect import Agent
 from syncd.agents.table import CLAUDE
 from syncd.content.limits import InvalidSkillError
 from syncd.kinds.plugin import by_hand, extension, folder, model
-from syncd.kinds.plugin.model import Plugin, ReadFile
+from syncd.kinds.plugin.model import ReadFile
 from syncd.kinds.protocol import Layout
 from syncd.util.problems import Problem
 from syncd.util.text import some
@@ -30,9 +30,12 @@ def lay_out(agent: Agent, path: str, read: ReadFile, skills: Mapping[str, str]) 
     if agent.id in extension.DIALECTS:
         # Under the folder's name it cannot clash with an extension that the person installed.
         made = extension.render(replace(plugin, name=os.path.basename(path)), agent.id, f"{path}/{_WITHIN}")
-        return Layout(_WITHIN, made.written, links, bool(made.written), (*made.left_out, *_rest(plugin)))
-    told = by_hand.instructions(plugin, agent.id, path)
-    return Layout("", {}, links, bool(told.commands), (*told.left_out, *_rest(plugin)), told.commands)
+        made = replace(made, within=_WITHIN)
+    else:
+        made = by_hand.instructions(plugin, agent.id, path)
+    if not (plugin.hooks or plugin.servers):
+        made = replace(made, lacks=("everything: it has only parts that Claude Code loads",))
+    return replace(made, links=links)
 
 
 def notes(
@@ -59,11 +62,3 @@ def notes(
         yield note(
             f"In {name}, the hooks and servers do not reach {without}: there is no place {place}.", remedy
         )
-
-
-def _rest(plugin: Plugin) -> list[str]:
-    return (
-        []
-        if plugin.hooks or plugin.servers
-        else ["anything to run: it has only parts that Claude Code loads"]
-    )

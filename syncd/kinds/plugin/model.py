@@ -4,7 +4,6 @@ import json
 import posixpath
 import re
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -15,6 +14,7 @@ from syncd.content.power import Power, PowerKind
 from syncd.kinds.skill import mcp
 from syncd.kinds.skill.powers import commands, runnable
 from syncd.util.cache import digest
+from syncd.util.jsontext import Json, as_list
 
 WHOLE = ".claude-plugin/whole"  # Marks a stored plugin of which every part loads.
 HOOKS_JSON = "hooks/hooks.json"
@@ -22,7 +22,6 @@ MCP_JSON = ".mcp.json"
 ROOT_VARIABLE = "CLAUDE_PLUGIN_ROOT"
 _NOT_EVENTS = ("$schema", "description", "modules")
 
-Json = dict[str, Any]
 ReadFile = Callable[[str], bytes | None]  # A file by its path within the plugin, if there is one.
 
 
@@ -48,9 +47,9 @@ class _Group(Struct):
     matcher: str | None = None
 
 
-def parse(read: ReadFile, entry: Mapping[str, Any] | None = None) -> Plugin:
+def parse(read: ReadFile, entry: Json | None = None) -> Plugin:
     """Read a plugin, with its `entry` in a marketplace laid over the manifest. Raises InvalidSkillError."""
-    manifest = load(read, PLUGIN_MANIFEST) | dict(entry or {})
+    manifest = load(read, PLUGIN_MANIFEST) | (entry or {})
     name = "-".join(re.findall(r"[a-z0-9]+", str(manifest.get("name") or "").lower()))[:64]
     if not name:
         raise InvalidSkillError("its manifest has no name with an ASCII letter or digit")
@@ -72,9 +71,9 @@ def parse(read: ReadFile, entry: Mapping[str, Any] | None = None) -> Plugin:
 
 def powers(plugin: Plugin, files: Files, *, whole: bool = False) -> frozenset[Power]:
     """Its hooks and servers, and the code among `files` that they can run."""
-    found = {
-        Power(PowerKind.MCP, line) for name, server in plugin.servers.items() for line in _lines(name, server)
-    }
+    found = set()
+    for name, server in plugin.servers.items():
+        found |= {Power(PowerKind.MCP, line) for line in mcp.in_mapping({name: server}) or {name}}
     for hook in plugin.hooks:
         when = f"{hook.event}({hook.matcher})" if hook.matcher else hook.event
         found.add(Power(PowerKind.HOOKS, f"{when} {json.dumps(hook.action, sort_keys=True)}"))
@@ -96,15 +95,10 @@ def powers_of(files: Files, contents: Mapping[str, bytes]) -> frozenset[Power]:
         return frozenset(runnable(files, []))
 
 
-def _lines(name: str, server: Json) -> set[str]:
-    return mcp.in_mapping({name: server}) or {name}
-
-
 def _tables(read: ReadFile, manifest: Json, key: str, usual: str) -> Iterator[Json]:
     """The usual file's table, then each that the manifest holds or names."""
-    listed = manifest.get(key) or []
     seen = set()
-    for item in [usual, *(listed if isinstance(listed, list) else [listed])]:
+    for item in [usual, *as_list(manifest.get(key) or [])]:
         table = item
         if isinstance(item, str):
             path = posixpath.normpath(item)

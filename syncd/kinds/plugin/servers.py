@@ -2,12 +2,16 @@
 
 import json
 import re
+from collections.abc import Callable
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
 
-from syncd.kinds.plugin.model import ROOT_VARIABLE, Json, UntranslatableError
+from syncd.kinds.plugin.model import ROOT_VARIABLE, Plugin, UntranslatableError
+from syncd.util.jsontext import Json
 
+T = TypeVar("T")
 _ONLY_IN_CLAUDE = re.compile(r"\$\{(user_config\.[^}]*|CLAUDE_PLUGIN_DATA)\}|\$(CLAUDE_PLUGIN_DATA)\b")
 
 
@@ -21,7 +25,18 @@ class Server(Struct, frozen=True):
     headers: dict[str, str] = {}
 
 
-def resolve(name: str, written: Json, root: str) -> Server:
+def translated(plugin: Plugin, root: str, spell: Callable[[str, Server], T]) -> tuple[list[T], list[str]]:
+    """Spell each server for an agent, by a name without spaces, and say which it goes without."""
+    spelled, lacks = [], []
+    for name, written in plugin.servers.items():
+        try:
+            spelled.append(spell(name.replace(" ", "-"), _resolve(name, written, root)))
+        except UntranslatableError as error:
+            lacks.append(f"the server `{name}`: {error}")
+    return spelled, lacks
+
+
+def _resolve(name: str, written: Json, root: str) -> Server:
     """Raises UntranslatableError. Keys such as Gemini CLI's `trust` are never carried over."""
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_ -]*", name):
         raise UntranslatableError("its name has more than letters, digits, spaces, `-` and `_`")
@@ -41,11 +56,6 @@ def resolve(name: str, written: Json, root: str) -> Server:
     if server.type in ("http", "sse") and server.url:
         return Server(server.type, url=server.url, headers=server.headers)
     raise UntranslatableError("it is neither a command nor an HTTP address")
-
-
-def plain_name(name: str) -> str:
-    """A server's name as other agents take it: without spaces."""
-    return name.replace(" ", "-")
 
 
 def check_variables(text: str) -> None:

@@ -5,6 +5,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from syncd.config.model import CommittedSource, Source
+from syncd.content.files import is_safe
 from syncd.content.offers import Catalog, Offer, Others
 from syncd.git.linked import LinkedCommit
 from syncd.git.tree import Tree
@@ -49,7 +50,7 @@ def outlines(found: Discovery, source: Source) -> list[Offer]:
             name, fault = "unnamed", "neither its frontmatter nor its folder gives it a name"
         if printable(path) != path:
             path, fault = printable(path), "the name of its folder holds control characters or is not UTF-8"
-        if not {".", "..", ".git"}.isdisjoint(path.lower().split("/")):
+        if not is_safe(path):
             fault = f"it lies at the unsafe path {path}"
         if skill.selected or skill.head.fault:
             offers.append(

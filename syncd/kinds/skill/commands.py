@@ -1,16 +1,14 @@
 """A plugin's commands, as skills that only a person can start."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
-from syncd.config.model import FolderSource, Source
+from syncd.config.model import Source
 from syncd.content import frontmatter
-from syncd.content.files import OPENAI_YAML, SKILL_MD, File
+from syncd.content.files import OPENAI_YAML, REGULAR, SKILL_MD, File, blob_id, inlined
 from syncd.content.limits import InvalidSkillError
-from syncd.content.naming import stem
 from syncd.content.needs import SKILL_FOLDER, Mentions, Needs, Rewrite
 from syncd.content.offers import Offer
 from syncd.content.power import HUMAN_ONLY_AGENTS
@@ -48,38 +46,29 @@ def offers(
         )
         try:
             data = parts.checked(texts[part.path])
-            named = named_subagents(
-                data, {path: {name, stem(path)} for path, name in own.items() if homes[path] == part.home}
-            )
+            named = named_subagents(data, {path: own[path] for path in own if homes[path] == part.home})
             outline = replace(outline, mentions=Mentions(subagents=tuple(sorted(named))))
-            yield _offer(tree, source, part, outline, data, installed)
+            yield _offer(tree, part, outline, data, installed)
         except InvalidSkillError as error:
             yield replace(outline, fault=str(error).replace("its SKILL.md", "its file"))
 
 
 def _offer(
-    tree: Tree,
-    source: Source,
-    part: parts.PartFile,
-    outline: Offer,
-    data: bytes,
-    subagents: Mapping[str, str],
+    tree: Tree, part: parts.PartFile, outline: Offer, data: bytes, subagents: Mapping[str, str]
 ) -> Offer:
-    if isinstance(source, FolderSource):  # Its plugin's files are on this disk already.
-        data = data.replace(parts.PLUGIN_ROOT.encode(), os.fsencode(os.path.join(source.root, part.home)))
+    data = parts.with_local_root(tree, part, data)
     adapted = as_skill(outline.name, data, human_only=True)
     rewrites = _rewrites(decode(adapted[SKILL_MD]), subagents)
     written = adapted | {SKILL_MD: rewrite(adapted[SKILL_MD], rewrites)}
-    files = {path: parts.as_file(text) for path, text in written.items()} | parts.brought_files(
-        tree, part, data
-    )
-    originals: dict[str, File | None] = {SKILL_MD: parts.as_file(data), OPENAI_YAML: None}
+    inline: dict[str, bytes] = {}
+    files = {path: inlined(inline, REGULAR, text) for path, text in written.items()}
+    files |= parts.brought_files(tree, part, data)
     return replace(
         outline,
         summary=frontmatter.parse(written[SKILL_MD]).text("description"),
         files=files,
-        originals=originals,
-        rewritten={files[path].blob: text for path, text in written.items()},
+        originals={SKILL_MD: File(REGULAR, blob_id(data)), OPENAI_YAML: None},
+        rewritten=inline,
         size=len(data),
         powers=powers.of_contents(files, adapted),
         needs=Needs(rewrites={SKILL_MD: rewrites} if rewrites else {}),

@@ -19,6 +19,7 @@ from syncd.content.files import (
     File,
     Files,
     is_markdown,
+    is_safe,
     join,
     parents,
 )
@@ -27,7 +28,6 @@ from syncd.content.limits import InvalidSkillError
 from syncd.content.naming import folded
 from syncd.content.offers import Offer
 from syncd.git.tree import Commit
-from syncd.kinds.skill.discovery import marker_of
 from syncd.util.files import is_within
 from syncd.util.problems import Code, Problem
 from syncd.util.text import one_line, some
@@ -48,13 +48,11 @@ OWNERS_FIXES: dict[Code, str] = {
 
 def gather(tree: Commit, root: str, inner: Collection[str] = ()) -> tuple[Files, list[Problem]]:
     """A skill's files. The SKILL.md of each skill inside it, which `inner` lists, is left out."""
-    marker = marker_of(tree, root)
+    marker = tree.marker_of(root)
     left_out = {join(root, path) for path in inner}
     files: Files = {}
     dropped, submodules = [], []
-    for count, (path, file) in enumerate(_walk(tree, root, root, "", (), left_out)):
-        if count >= limits.SKILL_FILES:
-            raise InvalidSkillError(f"it has more than {limits.SKILL_FILES:,} files")
+    for path, file in _listing(tree, root, left_out):
         if file is None:
             dropped.append(path)
         elif file.mode == SUBMODULE:
@@ -75,10 +73,14 @@ def gather(tree: Commit, root: str, inner: Collection[str] = ()) -> tuple[Files,
 
 def files_of(tree: Commit, root: str) -> Files:
     """The files of a folder that need not be a skill, with its links settled as a skill's are."""
-    found = list(islice(_walk(tree, root, root, "", (), set()), limits.SKILL_FILES + 1))
+    return {path: file for path, file in _listing(tree, root, set()) if file and file.mode != SUBMODULE}
+
+
+def _listing(tree: Commit, root: str, left_out: set[str]) -> list[tuple[str, File | None]]:
+    found = list(islice(_walk(tree, root, root, "", (), left_out), limits.SKILL_FILES + 1))
     if len(found) > limits.SKILL_FILES:
         raise InvalidSkillError(f"it has more than {limits.SKILL_FILES:,} files")
-    return {path: file for path, file in found if file and file.mode != SUBMODULE}
+    return found
 
 
 def note(code: Code, paths: list[str], what: str) -> Problem:
@@ -124,8 +126,9 @@ def _may_stay_a_link(path: str, target: str) -> bool:
 def check_paths(files: Files) -> None:
     spellings: dict[str, str] = {}
     for path in files:
-        parts = folded(path if path.isascii() else _IGNORED_BY_HFS.sub("", path)).split("/")
-        if not {"", ".", "..", ".git"}.isdisjoint(parts):
+        plain = path if path.isascii() else _IGNORED_BY_HFS.sub("", path)
+        parts = plain.split("/")
+        if "" in parts or not is_safe(plain):
             raise InvalidSkillError(f"it holds the unsafe path {one_line(path)}")
         try:
             encoded = path.encode()
@@ -149,7 +152,8 @@ def ignore_blobs(tree: Commit, offers: Iterable[Offer]) -> set[str]:
 
 def with_ignores(tree: Commit, offers: list[Offer]) -> list[Offer]:
     above = [_files_above(tree, offer.path) for offer in offers]
-    texts = _read(tree, {path for files in above for path in files.values()})
+    paths = {path for files in above for path in files.values()}
+    texts = {path: patterns_of(data or b"") for path, data in tree.read(paths)}
     return [
         replace(offer, ignores={folder: texts[path] for folder, path in files.items()})
         for offer, files in zip(offers, above, strict=True)
@@ -158,9 +162,7 @@ def with_ignores(tree: Commit, offers: list[Offer]) -> list[Offer]:
 
 def rules_above(tree: Commit, root: str) -> Rules:
     """The rules for a skill at `root`, which the repository need not have yet."""
-    files = _files_above(tree, root)
-    texts = _read(tree, set(files.values()))
-    return {folder: texts[path] for folder, path in files.items()}
+    return with_ignores(tree, [Offer("", root)])[0].ignores
 
 
 def _files_above(tree: Commit, root: str) -> dict[str, str]:
@@ -170,7 +172,3 @@ def _files_above(tree: Commit, root: str) -> dict[str, str]:
         for folder, path in paths.items()
         if path in tree.files and tree.files[path].mode in (REGULAR, EXECUTABLE)
     }
-
-
-def _read(tree: Commit, paths: set[str]) -> dict[str, str]:
-    return {path: patterns_of(data or b"") for path, data in tree.read(paths)} if paths else {}

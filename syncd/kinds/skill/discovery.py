@@ -55,15 +55,6 @@ def discover(tree: Tree, selection: Selection, repository_name: str, known: Mapp
     return Discovery(skills, search.heads, problems, search.skipped(places, skills), markers, nested)
 
 
-def marker_of(tree: Tree, folder: str) -> str:
-    """The path of a folder's SKILL.md, in whatever letter case it has one."""
-    exact = join(folder, SKILL_MD)
-    if exact in tree.files:
-        return exact
-    others = (path for path in tree.under(folder) if len(path) == len(exact))
-    return next((path for path in others if path.lower() == exact.lower()), exact)
-
-
 class _Search:
     def __init__(self, tree: Tree, selection: Selection, repository: str, known: Mapping[str, Head]) -> None:
         self._tree, self._selection, self._repository, self._known = tree, selection, repository, known
@@ -160,7 +151,7 @@ class _Search:
                 )
             if not twin or self.blob_of(twin.path) == self.blob_of(skill.path):
                 for outer in outers:
-                    within = marker_of(self._tree, skill.path)[len(outer.path) :].lstrip("/")
+                    within = self._tree.marker_of(skill.path)[len(outer.path) :].lstrip("/")
                     nested.setdefault(outer.path, {})[within] = (twin or skill).path
         for root, inner in nested.items():
             spare = {
@@ -191,7 +182,7 @@ class _Search:
         return [*(skipped[path] for path in sorted(skipped)), *places.skipped]
 
     def blob_of(self, folder: str) -> str:
-        marker = marker_of(self._tree, folder)
+        marker = self._tree.marker_of(folder)
         return self._tree.files.get(self._tree.follow(marker) or "", self._tree.files[marker]).blob
 
     def _is_submodule(self, path: str) -> bool:
@@ -213,7 +204,7 @@ class _Search:
 
     def _discovered(self, folders: Collection[str]) -> list[Discovered]:
         tree, skills = self._tree, []
-        markers = {folder: marker_of(tree, folder) for folder in folders}
+        markers = {folder: tree.marker_of(folder) for folder in folders}
         for folder, marker in markers.items():
             if head := self._known.get(tree.files[marker].blob):
                 self._read[folder] = head

@@ -23,10 +23,10 @@ from syncd.content.files import (
 )
 from syncd.content.frontmatter import Document
 from syncd.content.limits import MB, InvalidSkillError
-from syncd.content.naming import stem
 from syncd.content.needs import Lack, Needs, Reason, Reference
 from syncd.content.offers import Offer
 from syncd.content.power import Power
+from syncd.git.errors import TakesTooMuchError
 from syncd.git.tree import Commit
 from syncd.kinds.skill import adapt, powers
 from syncd.kinds.skill.contents import (
@@ -42,7 +42,7 @@ from syncd.kinds.skill.needs.mentions import mentions, named_subagents, with_pre
 from syncd.kinds.skill.needs.references import is_searched, leaving, not_its_own
 from syncd.kinds.skill.needs.subagents import own_names, plugin_prefixes
 from syncd.util.cache import digest
-from syncd.util.problems import Problem, SyncdError
+from syncd.util.problems import Problem
 
 _LARGE_ROOT = 10 * MB
 _LARGE_ROOT_FILES = 500
@@ -68,14 +68,17 @@ def examine(
     for outline in outlines:
         listed.append(_with_files(tree, outline, around[outline.path]))
         if (total := total + len(listed[-1].files)) > limits.SOURCE_FILES:
-            raise _too_large(f"{limits.SOURCE_FILES:,} files")
+            raise TakesTooMuchError(
+                f"Its skills hold more than {limits.SOURCE_FILES:,} files in all.", "--skill"
+            )
     wanted = [file for offer in listed for file in offer.files.values()]
     wanted += [file for offer in listed if not offer.fault for file in around[offer.path].subagents.values()]
     wanted += filter(None, {each.manifest for each in around.values()})
     tree.require({file.blob for file in wanted if file.mode != SUBMODULE} | ignore_blobs(tree, listed))
     sized = [_with_size(tree, offer) for offer in listed]
     if sum(offer.size for offer in sized) > limits.SOURCE_BYTES:
-        raise _too_large(f"{limits.SOURCE_BYTES // MB:,} MB")
+        message = f"Its skills hold more than {limits.SOURCE_BYTES // MB:,} MB in all."
+        raise TakesTooMuchError(message, "--skill")
 
     to_read = [[] if offer.fault or offer.key in known else _paths_to_read(tree, offer) for offer in sized]
     unread = [offer.path for offer, paths in zip(sized, to_read, strict=True) if paths]
@@ -118,11 +121,6 @@ def _surroundings(tree: Commit, outlines: list[Offer]) -> dict[str, _Surrounding
         skill: replace(found[plugin], support_folders=[]) if plugin == skill else found[plugin]
         for skill, plugin in plugins.items()
     }
-
-
-def _too_large(most: str) -> SyncdError:
-    remedy = "Take less: `syncd subscribe SOURCE --only --skill NAME`."
-    return SyncdError("too-large", f"Its skills hold more than {most} in all.", remedy)
 
 
 def _invalid(offer: Offer, fault: str) -> Offer:
@@ -179,7 +177,7 @@ def _with_content(
     prompts: set[Power] = set()
     references: dict[str, tuple[Reference, ...]] = {}
     invisible, pointers = {}, []
-    on_hand, needed = {path: {subagent_names[path], stem(path)} for path in around.subagents}, set[str]()
+    on_hand, needed = {path: subagent_names[path] for path in around.subagents}, set[str]()
     for path, chunks in contents:
         is_prompt = powers.is_prompt(path, plugin=plugin)
         if tree.sizes[offer.files[path].blob] > limits.SKILL_MD_BYTES:

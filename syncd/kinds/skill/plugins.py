@@ -3,29 +3,24 @@
 import json
 import posixpath
 from collections.abc import Collection, Iterable
-from typing import Any
 
 from msgspec import Struct
 
-from syncd.content.files import MARKETPLACE, PLUGIN_MANIFEST, SKILL_MD, join
+from syncd.content.files import MARKETPLACE, PLUGIN_MANIFEST, SKILL_MD, join, normal
 from syncd.content.naming import skill_name
 from syncd.content.offers import Skipped
 from syncd.git.linked import LinkedCommit
 from syncd.git.tree import Tree
 from syncd.util.files import is_within
+from syncd.util.jsontext import Json, as_list, as_table
 from syncd.util.problems import Problem, SyncdError, did_you_mean
 from syncd.util.text import one_line, some
 
 MANIFESTS = (PLUGIN_MANIFEST, MARKETPLACE)
 
-Manifest = dict[str, Any]
 
-
-def as_list(value: object) -> list[object]:
-    """Make a list of a manifest's value, which may be one item or several."""
-    if value is None:
-        return []
-    return value if isinstance(value, list) else [value]
+class BadManifestError(SyncdError):
+    """A manifest that is not valid JSON."""
 
 
 def listed_paths(home: str, listed: object) -> list[str]:
@@ -48,9 +43,7 @@ def places_of(tree: Tree, root: str, wanted: Collection[str]) -> Places:
     folders, notes = [], []
     try:
         plugins = plugins or [(root, read_manifest(tree, root, PLUGIN_MANIFEST))]
-    except SyncdError as error:
-        if error.problem.code != "bad-manifest":
-            raise
+    except BadManifestError as error:
         remedy = f"{error.problem.remedy} Until then, every skill that it holds is installed."
         return Places([root], [Problem(error.problem.code, error.problem.message, remedy)])
     for home, manifest in plugins:
@@ -73,14 +66,9 @@ def places_of(tree: Tree, root: str, wanted: Collection[str]) -> Places:
 def _in_skills_folder(tree: Tree, home: str) -> list[str]:
     """The real paths of a plugin's `skills/*/`. That folder may be a link, and so may each skill."""
     folder = _real(tree, join(home, "skills"))
-    start = len(join(folder, "_")) - 1
-    names = dict.fromkeys(path[start:].partition("/")[0] for path in tree.under(folder))
+    names = sorted(tree.names_in(folder))
     paths = (_real(tree, join(folder, name)) for name in names if not name.startswith("."))
-    return [
-        path
-        for path in paths
-        if any(inner.lower() == join(path, SKILL_MD).lower() for inner in tree.under(path))
-    ]
+    return [path for path in paths if tree.marker_of(path) in tree.files]
 
 
 def _real(tree: Tree, path: str) -> str:
@@ -103,7 +91,7 @@ def _address_in(place: object) -> str:
     return address if isinstance(address, str) else ""
 
 
-def _fetched(tree: Tree, root: str, name: str, place: Manifest) -> list[str]:
+def _fetched(tree: Tree, root: str, name: str, place: Json) -> list[str]:
     """Mount a plugin's own repository at `@NAME`, and give the plugin's folder if it is there."""
     if not isinstance(tree, LinkedCommit):
         message = f"The plugin `{name}` lives in another repository, which a local folder cannot follow."
@@ -119,11 +107,10 @@ def _fetched(tree: Tree, root: str, name: str, place: Manifest) -> list[str]:
     return [home for home in homes if is_within(home, folder) and tree.is_folder(home)]
 
 
-def marketplace_plugins(tree: Tree, root: str) -> dict[str, Manifest]:
+def marketplace_plugins(tree: Tree, root: str) -> dict[str, Json]:
     marketplace = read_manifest(tree, root, MARKETPLACE)
     listed = marketplace.get("plugins")
-    metadata = marketplace.get("metadata")
-    prefix = metadata.get("pluginRoot", "") if isinstance(metadata, dict) else ""
+    prefix = as_table(marketplace.get("metadata")).get("pluginRoot")
     plugins = {}
     for entry in listed if isinstance(listed, list) else []:
         if isinstance(entry, dict) and isinstance(entry.get("name"), str):
@@ -133,12 +120,10 @@ def marketplace_plugins(tree: Tree, root: str) -> dict[str, Manifest]:
     return plugins
 
 
-def marketplace_if_readable(tree: Tree, root: str) -> dict[str, Manifest]:
+def marketplace_if_readable(tree: Tree, root: str) -> dict[str, Json]:
     try:
         return marketplace_plugins(tree, root)
-    except SyncdError as error:
-        if error.problem.code != "bad-manifest":
-            raise
+    except BadManifestError:
         return {}
 
 
@@ -146,7 +131,7 @@ def manifests_under(tree: Tree, root: str) -> list[str]:
     return [path for path in tree.under(root) if f"/{path}".endswith(f"/{PLUGIN_MANIFEST}")]
 
 
-def chosen_plugins(tree: Tree, root: str, wanted: Collection[str]) -> Iterable[tuple[str, Manifest]]:
+def chosen_plugins(tree: Tree, root: str, wanted: Collection[str]) -> Iterable[tuple[str, Json]]:
     """The folder and the manifest of each wanted plugin. One that lives elsewhere is mounted first."""
     offered = (
         {name.lower(): entry for name, entry in marketplace_plugins(tree, root).items()} if wanted else {}
@@ -172,18 +157,16 @@ def chosen_plugins(tree: Tree, root: str, wanted: Collection[str]) -> Iterable[t
         yield home, own | entry | {"skills": listed}
 
 
-def read_manifest(tree: Tree, folder: str, name: str) -> Manifest:
+def read_manifest(tree: Tree, folder: str, name: str) -> Json:
     path = join(folder, name)
     if path not in tree.files:
         return {}
     try:
-        manifest = json.loads(tree.read_one(path) or b"")
+        return as_table(json.loads(tree.read_one(path) or b""))
     except (ValueError, RecursionError):
         remedy = "Ask the repository's owner to correct it."
-        raise SyncdError("bad-manifest", f"Its {path} is not valid JSON.", remedy) from None
-    return manifest if isinstance(manifest, dict) else {}
+        raise BadManifestError("bad-manifest", f"Its {path} is not valid JSON.", remedy) from None
 
 
 def paths_in_repository(home: str, listed: object) -> list[str]:
-    paths = listed_paths(home, listed)
-    return ["" if path == "." else path for path in paths if path.split("/")[0] not in ("..", "")]
+    return [inside for path in listed_paths(home, listed) if (inside := normal("", path)) is not None]

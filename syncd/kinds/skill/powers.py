@@ -15,6 +15,7 @@ from syncd.content.yamltext import Value
 from syncd.kinds.skill import mcp, triggers
 from syncd.kinds.skill.syntax import SPACE
 from syncd.util.cache import digest
+from syncd.util.jsontext import as_list
 
 Fields = dict[str, Value]
 
@@ -171,10 +172,7 @@ def _readings(document: Document, claude_header: str) -> list[Fields]:
         header = claude_header if claude_header.endswith("\n") else f"{claude_header}\n"
         readings += _lenient_readings(header)
     for fields in readings:  # The list grows, as a merged mapping may merge others.
-        merged = fields.get("<<")
-        readings += [
-            item for item in (merged if isinstance(merged, list) else [merged]) if isinstance(item, dict)
-        ]
+        readings += [item for item in as_list(fields.get("<<")) if isinstance(item, dict)]
     return readings
 
 

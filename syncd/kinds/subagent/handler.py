@@ -1,15 +1,14 @@
 """The `Handler` for subagents. The store keeps each as its author wrote it, with the files that it names."""
 
-import os
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
 
 from msgspec.structs import replace
 
-from syncd.config.model import FolderSource, Source
+from syncd.config.model import Source
 from syncd.content import frontmatter, receipt_comment
-from syncd.content.files import SUBAGENT_MD, Files, blob_id
+from syncd.content.files import REGULAR, SUBAGENT_MD, File, Files, blob_id
 from syncd.content.limits import InvalidSkillError
 from syncd.content.needs import Needs
 from syncd.content.offers import Catalog, Offer
@@ -39,42 +38,30 @@ def catalog(tree: Tree, source: Source, earlier: Catalog | None) -> Catalog:
         try:
             data = parts.checked(texts[part.path])
             if frontmatter.parse(data).written is not None and not receipt_comment.read_comment(data):
-                offers.append(_with_names(_offer(tree, source, part, data), installed))
+                offers.append(_offer(tree, part, data, installed))
         except InvalidSkillError as error:
             offers.append(Offer(part.name or "unnamed", part.path, fault=str(error)))
     return Catalog(tree.id, offers, {part.path: part.name for part in found if part.path not in texts})
 
 
-def _offer(tree: Tree, source: Source, part: parts.PartFile, data: bytes) -> Offer:
-    if isinstance(source, FolderSource):  # Its plugin's files are on this disk already.
-        data = data.replace(parts.PLUGIN_ROOT.encode(), os.fsencode(os.path.join(source.root, part.home)))
-    subagent, marker = _parse(data, part.path), parts.as_file(data)
-    files = {SUBAGENT_MD: marker} | parts.brought_files(tree, part, data)
+def _offer(tree: Tree, part: parts.PartFile, data: bytes, installed: Mapping[str, str]) -> Offer:
+    """The subagent as it is stored, calling others by their `installed` names."""
+    data = parts.with_local_root(tree, part, data)
+    subagent, original = _parse(data, part.path), File(REGULAR, blob_id(data))
+    files = {SUBAGENT_MD: original} | parts.brought_files(tree, part, data)
+    key = digest(subagent.name, part.path, files)
+    rewrites = tuple(name_rewrites(decode(data), installed))
+    stored = rewrite(data, rewrites)
     return Offer(
         subagent.name,
         part.path,
         subagent.description[:200],
-        files,
-        rewritten={marker.blob: data},
+        files | {SUBAGENT_MD: File(REGULAR, blob_id(stored))},
+        originals={SUBAGENT_MD: original} if rewrites else {},
+        rewritten={blob_id(stored): stored},
         powers=powers_of(files, {SUBAGENT_MD: data}),
-        key=digest(subagent.name, part.path, files),
-    )
-
-
-def _with_names(offer: Offer, installed: Mapping[str, str]) -> Offer:
-    """Have a subagent call others by their installed names."""
-    original = offer.files[SUBAGENT_MD]
-    data = offer.rewritten[original.blob]
-    if not (rewrites := tuple(name_rewrites(decode(data), installed))):
-        return offer
-    data = rewrite(data, rewrites)
-    return replace(
-        offer,
-        files=offer.files | {SUBAGENT_MD: parts.as_file(data)},
-        originals={SUBAGENT_MD: original},
-        rewritten={blob_id(data): data},
-        needs=Needs(rewrites={SUBAGENT_MD: rewrites}),
-        key=digest(offer.key, rewrites),
+        needs=Needs(rewrites={SUBAGENT_MD: rewrites} if rewrites else {}),
+        key=digest(key, rewrites) if rewrites else key,
     )
 
 

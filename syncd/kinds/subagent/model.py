@@ -12,6 +12,7 @@ from syncd.content.yamltext import Value
 from syncd.kinds.skill import mcp
 from syncd.kinds.skill.powers import invisible_text
 from syncd.kinds.subagent.tools import Limit, read_limit
+from syncd.util.jsontext import as_list
 
 _MODES_THAT_ASK = ("", "default", "plan", "dontAsk")
 
@@ -62,8 +63,7 @@ def powers(subagent: Subagent) -> frozenset[Power]:
     found = set()
     if hooks := subagent.fields.get("hooks"):
         found.add(Power(PowerKind.HOOKS, json.dumps(hooks, sort_keys=True, ensure_ascii=False)))
-    servers = subagent.fields.get("mcpServers")
-    for entry in servers if isinstance(servers, list) else [servers]:
+    for entry in as_list(subagent.fields.get("mcpServers")):
         is_named_only = isinstance(entry, str) and ":" not in entry  # One that the person set up.
         if not is_named_only:
             found.update(Power(PowerKind.MCP, server) for server in mcp.in_mapping(entry))

@@ -11,10 +11,10 @@ from urllib.parse import quote, unquote
 
 from msgspec import Struct
 
-from syncd.content.files import SKILL_MD, Files, is_markdown, join, lies_in
+from syncd.content.files import SKILL_MD, Files, is_markdown, join, lies_in, normal
 from syncd.content.naming import folded
 from syncd.content.needs import SKILL_FOLDER, Lack, Reason, Reference, Start
-from syncd.kinds.skill.needs.layout import RepositoryLayout, normal, plugin_root
+from syncd.kinds.skill.needs.layout import RepositoryLayout, plugin_root
 from syncd.kinds.skill.needs.references import PATH_CHARACTER, ROOT_VARIABLE, TEST_FOLDERS, is_searched
 from syncd.kinds.skill.needs.rewriting import COPIES, INERT_SKILL_MD
 from syncd.util.files import is_within

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from urllib.parse import unquote
 
 from syncd.config.model import Selection
-from syncd.content.files import LINK, PLUGIN_MANIFEST, SKILL_MD, SUBMODULE, File, join, parents
+from syncd.content.files import LINK, PLUGIN_MANIFEST, SKILL_MD, SUBMODULE, File, join, normal, parents
 from syncd.content.needs import Reference, Start
 from syncd.git.tree import Commit, Tree
 from syncd.kinds.skill.needs.references import ROOT_VARIABLE, SUPPORT_FOLDERS
@@ -38,12 +38,6 @@ def support_folders(tree: Tree, plugin: str) -> list[str]:
     if not tree.is_folder(join(plugin, ".claude-plugin")):
         return []
     return [folder for folder in SUPPORT_FOLDERS if tree.is_folder(join(plugin, folder))]
-
-
-def normal(folder: str, path: str) -> str | None:
-    """A path from the repository's root, or None for one that leaves the repository."""
-    joined = posixpath.normpath(posixpath.join(folder, path))
-    return None if joined.split("/")[0] in ("..", "") else "" if joined == "." else joined
 
 
 class RepositoryLayout:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
 
+from syncd.content.naming import stem
 from syncd.content.needs import Mentions, Reference
 from syncd.content.rewriting import decode
 from syncd.kinds.skill.needs.references import qualified_names
@@ -23,11 +24,9 @@ def mentions(skill_md: bytes, subagents: Iterable[str], prefix: str = "") -> Men
     )
 
 
-def named_subagents(data: bytes, subagents: Mapping[str, set[str]]) -> dict[str, set[str]]:
-    """Those of a plugin's subagents that a text names. `subagents` has the names of each, by file."""
-    return {
-        path: names for path, names in subagents.items() if any(_names_subagent(data, name) for name in names)
-    }
+def named_subagents(data: bytes, own: Mapping[str, str]) -> list[str]:
+    """The files of those subagents that a text names. `own` has what each calls itself, by its file."""
+    return [path for path in own if any(_names_subagent(data, name) for name in {own[path], stem(path)})]
 
 
 def with_prefix(data: bytes, prefix: str) -> tuple[Reference, ...]:

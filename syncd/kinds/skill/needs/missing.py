@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from urllib.parse import unquote
 
+from syncd.content.files import normal
 from syncd.content.rewriting import decode
 from syncd.kinds.skill.needs.references import PATH_CHARACTER, ROOT_VARIABLE
 
@@ -30,8 +31,8 @@ def missing(path: str, data: bytes, *, skill: str, plugin: str, exists: Callable
     )
 
     def is_there(start: str, named: str) -> bool:
-        target = posixpath.normpath(posixpath.join(start, unquote(named)))
-        return not target.startswith(("../", "/")) and exists(target)
+        target = normal(start, unquote(named))
+        return target is not None and exists(target)
 
     paths = ((named, starts) for found, starts in searches for named in found)
     return sorted({named for named, starts in paths if not any(is_there(start, named) for start in starts)})

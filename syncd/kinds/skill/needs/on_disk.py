@@ -8,13 +8,13 @@ from urllib.parse import unquote
 
 from msgspec.structs import replace
 
-from syncd.content.files import EXECUTABLE, REGULAR, SKILL_MD, join
+from syncd.content.files import EXECUTABLE, REGULAR, SKILL_MD, join, normal
 from syncd.content.limits import SKILL_MD_BYTES
 from syncd.content.litter import PACKAGES
 from syncd.content.needs import Lack, Needs, Reason, Start
 from syncd.content.offers import Offer
 from syncd.git.tree import Tree
-from syncd.kinds.skill.needs.layout import normal, plugin_root
+from syncd.kinds.skill.needs.layout import plugin_root
 from syncd.kinds.skill.needs.references import ROOT_VARIABLE, is_searched, leaves, leaving
 from syncd.util.files import is_within, read_bytes, walk
 
