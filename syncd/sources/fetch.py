@@ -18,7 +18,6 @@ from syncd.git.errors import GitError, OtherFormatError, SingleFilesRefusedError
 from syncd.git.mirror import FULL_COMMIT, Mirror
 from syncd.git.remote import Remote
 from syncd.git.runner import Chores
-from syncd.sources import catalog
 from syncd.sources.health import record_check
 from syncd.util import activity
 from syncd.util.problems import Problem, SyncdError, disk_problem
@@ -81,8 +80,7 @@ def fetch_one(
     """Fetch a source and return its commit, or raise. A local folder's commit is empty."""
     if not isinstance(source, GitSource):
         return ""
-    activity.note(f"Checking {source.name}")
-    fetched = _fetch_repository(paths, [source], timeout, dry_run, meanwhile)[source.name]
+    fetched = fetch_sources(paths, [source], timeout, dry_run=dry_run, meanwhile=meanwhile)[source.name]
     if fetched.problem:
         raise SyncdError(fetched.problem.code, fetched.problem.message, fetched.problem.remedy)
     return fetched.commit
@@ -92,9 +90,10 @@ def linked_pins_for(
     paths: Paths, source: GitSource, timeout: float, *, dry_run: bool = False
 ) -> dict[str, str]:
     """A pinned source's `linked_pins`, with the newest commit for each entry that has none yet. Or raise."""
-    if not source.selection.plugins or catalog.outline(
-        Mirror(paths.cache, source.repository), source, source.pin
-    ):
+    from syncd.sources import catalog
+
+    mirror = Mirror(paths.cache, source.repository)
+    if not source.selection.plugins or catalog.outline(mirror, source, source.pin):
         return source.linked_pins
     try:
         fetch_one(paths, source, timeout, dry_run=dry_run)
@@ -148,11 +147,7 @@ def source_problem(source: Source, problem: Problem) -> Problem:
 
 
 def _fetch_repository(
-    paths: Paths,
-    group: list[GitSource],
-    timeout: float,
-    dry_run: bool,
-    meanwhile: Chores = (),
+    paths: Paths, group: list[GitSource], timeout: float, dry_run: bool, meanwhile: Chores
 ) -> dict[str, Fetched]:
     commits: dict[str, str] = {}  # By revision: two spellings of a repository share one request.
 

@@ -24,7 +24,7 @@ def loaded_by(home, code):
 @pytest.mark.parametrize("command", ["sync", "subscribe"])
 def test_a_fetch_need_not_wait_for_the_pass_to_load(home, command):
     code = f"import syncd.cli.commands.{command}, syncd.projects.project"  # Root's check looks for a project.
-    assert "syncd.reconcile.plan" not in loaded_by(home, code)
+    assert not {"syncd.reconcile.plan", "syncd.sources.catalog"} & loaded_by(home, code)
 
 
 def test_a_shadowed_skill_costs_an_idle_sync_no_parser(home, tmp_path):
