@@ -14,15 +14,15 @@ from syncd.util.files import read_bytes
 from syncd.util.jsontext import Json
 
 
-class Dialect(Struct, frozen=True):
+class ExtensionFormat(Struct, frozen=True):
     manifest: str
     translate: Callable[[Hook, str], tuple[str, list[Json]]]
     has_defaults: bool  # Whether it reads `${NAME:-default}`.
 
 
 DIALECTS = {
-    "gemini-cli": Dialect("gemini-extension.json", hooks.for_gemini, has_defaults=True),
-    "qwen-code": Dialect("qwen-extension.json", hooks.for_qwen, has_defaults=False),
+    "gemini-cli": ExtensionFormat("gemini-extension.json", hooks.for_gemini, has_defaults=True),
+    "qwen-code": ExtensionFormat("qwen-extension.json", hooks.for_qwen, has_defaults=False),
 }
 
 
@@ -52,7 +52,7 @@ def render(plugin: Plugin, agent: str, root: str) -> Layout:
     return Layout(written=written, is_needed=bool(written), lacks=tuple(dict.fromkeys(left_out + lacks)))
 
 
-def _server(server: servers.Server, dialect: Dialect) -> Json:
+def _server(server: servers.Server, dialect: ExtensionFormat) -> Json:
     entry = {
         "command": server.command,
         "args": server.args,
