@@ -76,19 +76,18 @@ def links(skills: Mapping[str, str]) -> dict[str, str]:
     `skills` has their names by their folders in the plugin, and the result has them by their links.
     """
     placed = {f"skills/{name}": name for name in sorted(skills.values())}
+    taken = set(map(folded, (PLUGIN_MANIFEST, HOOKS_JSON, MCP_JSON, *placed)))
+    above_taken = {parent for path in taken for parent in parents(path)}
     for folder, name in sorted(skills.items()):
-        if folder and not any(
-            _overlap(folder, path) for path in (PLUGIN_MANIFEST, HOOKS_JSON, MCP_JSON, *placed)
-        ):
+        path = folded(folder)
+        if path and path not in above_taken and taken.isdisjoint([*parents(path), path]):
             if folder.rpartition("/")[0] == "skills":  # Two links there would be two skills.
                 del placed[f"skills/{name}"]
+                taken.discard(folded(f"skills/{name}"))
             placed[folder] = name
+            taken.add(path)
+            above_taken.update(parents(path))
     return placed
-
-
-def _overlap(path: str, other: str) -> bool:
-    path, other = f"{folded(path)}/", f"{folded(other)}/"
-    return path.startswith(other) or other.startswith(path)
 
 
 def _hook_table(plugin: Plugin) -> Json:
