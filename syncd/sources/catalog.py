@@ -152,8 +152,10 @@ def build(tree: LinkedCommit, kind: Kind = SKILLS) -> Catalog:
     if source.signers:
         require_signed(mirror, tree.id, source.signers)
     key = _key(source, kind)
-    outdated = [entry.path for entry in entries(f"{mirror.path}/catalogs") if f"-{key}-" in entry.name]
-    earlier = cache.load(outdated[0], Catalog, maker=maker()) if outdated else None
+    outdated = _named(mirror, f"-{key}-")
+    # A lock or a pin names a commit whose skills were just examined under the name of its branch.
+    alike = outdated or (_named(mirror, f"{tree.id}-{_choice(source, kind)}-") if kind is SKILLS else [])
+    earlier = cache.load(alike[0], Catalog, maker=maker()) if alike else None
     selection = replace(source.selection, moves=_moves(mirror))
     if kind.comes_unasked:
         skills = outline(mirror, source, tree.id)
@@ -168,6 +170,11 @@ def build(tree: LinkedCommit, kind: Kind = SKILLS) -> Catalog:
     if os.path.isdir(mirror.path):
         cache.save(_path(mirror, source, tree.id, kind), catalog, maker=maker())
     return catalog
+
+
+def _named(mirror: Mirror, part: str) -> list[str]:
+    """The paths of the catalogs that have this in their names."""
+    return [entry.path for entry in entries(f"{mirror.path}/catalogs") if part in entry.name]
 
 
 @functools.cache
@@ -192,7 +199,11 @@ def _key(source: GitSource, kind: Kind) -> str:
     # With the signers in the key, a cached catalog is one whose signature was verified.
     signers = source.signers and read_signers(source.signers).hex()
     pins = sorted(source.linked_pins.items()) if source.pin and source.selection.plugins else None
-    return cache.digest(kind.name, source.revision, replace(source.selection, needed=()), signers, pins)
+    return f"{_choice(source, kind)}-{cache.digest(source.revision, signers, pins)}"
+
+
+def _choice(source: Source, kind: Kind) -> str:
+    return cache.digest(kind.name, replace(source.selection, needed=()))
 
 
 def _of_folder(source: FolderSource, cache_folder: str, store: str, kind: Kind) -> Catalog:
