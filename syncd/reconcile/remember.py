@@ -31,6 +31,7 @@ def next_ledger(site: Site, found: Found, candidates: list[Candidate]) -> Ledger
     for name, catalog in found.catalogs.items():
         source, before = site.config.sources[name], records.get(name, SourceRecord())
         offered = by_source.get(name, [])
+        subagents = _subagents(before, offered)
         records[name] = replace(
             _at_commit(before, catalog),
             repository=source.repository,
@@ -44,7 +45,8 @@ def next_ledger(site: Site, found: Found, candidates: list[Candidate]) -> Ledger
             holds=_holds(site, before, offered),
             held_removals=frozenset(candidate.identity[1] for candidate in offered if candidate.removal_held),
             approved_removals=frozenset(),
-            needed=_needed(before, offered),
+            needed=_needed(subagents, offered),
+            subagents=subagents,
             stranded=False,
             skills=catalog.skills,
         )
@@ -117,14 +119,23 @@ def _names_on_receipts(candidates: list[Candidate]) -> frozenset[str]:
     return frozenset(candidate.receipt.source for candidate in candidates if candidate.receipt)
 
 
-def _needed(record: SourceRecord, candidates: list[Candidate]) -> frozenset[str]:
-    """The subagents that live skills need. A skill that stays at an older version keeps those it had."""
-    needed: set[str] = set()
+def _subagents(record: SourceRecord, candidates: list[Candidate]) -> dict[str, frozenset[str]]:
+    """The subagents that each skill needs. One that may stay at an older version keeps those it had."""
+    by_path = {}
     for candidate in candidates:
-        if candidate.is_live and candidate.state != "disabled":
-            offer = candidate.usable_offer
-            needed.update(offer.mentions.subagents if offer else record.needed)
-    return frozenset(needed)
+        offer, folder = candidate.usable_offer, candidate.folder
+        paths = set(offer.mentions.subagents if offer else ())
+        if not offer or candidate.state == "conflict" or (folder and not candidate.is_live):
+            paths.update(record.subagents.get(candidate.identity[1], ()))
+            paths.update(record.subagents.get(folder.identity[1], ()) if folder else ())  # It may have moved.
+        if paths:
+            by_path[candidate.identity[1]] = frozenset(paths)
+    return by_path
+
+
+def _needed(subagents: dict[str, frozenset[str]], candidates: list[Candidate]) -> frozenset[str]:
+    live = (candidate for candidate in candidates if candidate.is_live and candidate.state != "disabled")
+    return frozenset(path for candidate in live for path in subagents.get(candidate.identity[1], ()))
 
 
 def _kept_commits(candidates: list[Candidate]) -> frozenset[str]:
@@ -140,8 +151,9 @@ def _at_commit(record: SourceRecord, catalog: Catalog) -> SourceRecord:
     content, past = digest(keys), record.past_versions
     # A plugin that the config adds or drops makes no new version of the source.
     is_update = catalog.commit != record.commit or catalog.followed.keys() == record.followed.keys()
-    if now in past:  # A rollback. The next one goes further back.
-        past = past[: past.index(now)]
+    same = [index for index, version in enumerate(past) if _is_at(catalog, *version)]
+    if same:  # A rollback. The next one goes further back.
+        past = past[: same[-1]]
     elif record.commit and content != record.content and is_update:
         past = [*past, before][-_PAST_KEPT:]
     return replace(
@@ -152,6 +164,12 @@ def _at_commit(record: SourceRecord, catalog: Catalog) -> SourceRecord:
         past=tuple(commit for commit, _ in past),
         past_followed={index: followed for index, (_, followed) in enumerate(past) if followed},
     )
+
+
+def _is_at(catalog: Catalog, commit: str, followed: dict[str, str]) -> bool:
+    """Whether a catalog is of this version, though the config may have added or dropped plugins since."""
+    now, then = catalog.followed.items(), followed.items()
+    return catalog.commit == commit and (now <= then or now >= then)
 
 
 def _holds(site: Site, record: SourceRecord, candidates: list[Candidate]) -> dict[str, Hold]:

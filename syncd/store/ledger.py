@@ -48,6 +48,7 @@ class SourceRecord(Struct, frozen=True, omit_defaults=True):
     past_followed: dict[int, dict[str, str]] = {}  # and the same for those of `past` that had any, by index.
     kept: frozenset[str] = frozenset()  # The commits of skills that stay as they are, as in a conflict.
     needed: frozenset[str] = frozenset()  # The paths of the subagents that its live skills need.
+    subagents: dict[str, frozenset[str]] = {}  # Those that each skill needs, live or not, by its path.
     stranded: bool = False  # Its config was lost. It stays until it is subscribed or unsubscribed by name.
     holds: dict[str, Hold] = {}  # By a skill's path in its repository, as are the next three.
     held_removals: frozenset[str] = frozenset()

@@ -294,3 +294,21 @@ def test_codex_and_copilot_get_no_second_copy_of_their_own_plugins(home, make_re
     home.run("subscribe", repo.url, "--with", "subagents")
     assert set(home.json("list")["skills"][0]["agents"]) == FOLDERS.keys() - {"codex", "github-copilot"}
     assert files("helper").keys() == FOLDERS.keys() - {"github-copilot"}  # Codex loads no plugin's subagents.
+
+
+@pytest.mark.parametrize("state", ["held", "conflict"])
+def test_a_skill_that_stays_behind_keeps_its_subagent(home, make_repo, files, state):
+    plugin = {".claude-plugin/plugin.json": '{"name": "kit"}'} | subagents("old", "new")
+    repo = make_repo("kit", plugin | skills("a", body="Use the kit:old subagent.\n"))
+    home.run("subscribe", repo.url)
+    if state == "conflict":
+        edit(home.store / "a/SKILL.md", "Use", "Always use")
+    repo.commit(skills("a", body="Use the kit:new subagent.\n" + ("!`date`\n" if state == "held" else "")))
+    home.run("sync", status=3)
+    assert home.states()["a"] == state and files("old")
+    home.run("disable", "a", status=None)
+    assert not files("old")
+    home.run("enable", "a", status=3)
+    assert files("old")
+    home.run("approve" if state == "held" else "reset", "a")
+    assert files("new") and not files("old")
