@@ -10,6 +10,7 @@ from syncd.content.rewriting import FRONTMATTER
 _FENCED = re.compile(r"(?ms)^[ \t]*(`{3,}|~{3,})[ \t]*(?P<language>[^\s`]*)[^\n]*\n(?P<code>.*?)^[ \t]*\1")
 _SHELLS = ("sh", "bash", "zsh", "shell", "console", "!")
 _NOT_BARE = re.compile(r"""\\.|(?<!\S)#.*|'[^']*'|"(?:\\(?s:.)|[^"\\])*\"""")
+_OPEN_SUBSTITUTION = re.compile(r"(?<!\\)\$\([^()\n]*\Z")
 
 
 class Quoting(Enum):
@@ -44,9 +45,16 @@ def spot_at(text: str, start: int, end: int, *, is_script: bool) -> Spot | None:
         is_shell = is_script or is_run_unasked
     if not is_shell or "<<" in text[begins:start]:  # A here-document may be in any language.
         return None
-    around = next((found for found in _NOT_BARE.finditer(text, begins) if found.end() > start), None)
-    quote = around[0][0] if around and around.start() < start and around[0][0] in "'\"" else ""
+    quote = _quote_around(text, begins, start)
+    if quote != "'" and (inner := _OPEN_SUBSTITUTION.search(text, begins, start)):
+        quote = _quote_around(text, inner.start(), start)  # Quoting starts afresh in there.
     is_argument = re.search(rf"[\w-] +{quote}$", text[begins:start]) and re.match(
         rf"{quote}[\s`]", text[end : end + 2]
     )
     return Spot(Quoting(quote), bool(is_argument), is_run_unasked)
+
+
+def _quote_around(text: str, begins: int, start: int) -> str:
+    """The quote that is open at `start` in the command that starts at `begins`, if any is."""
+    around = next((found for found in _NOT_BARE.finditer(text, begins) if found.end() > start), None)
+    return around[0][0] if around and around.start() < start and around[0][0] in "'\"" else ""

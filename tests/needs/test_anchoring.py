@@ -20,6 +20,7 @@ ROOT = "${CLAUDE_PLUGIN_ROOT}"
 SHELL = f"""# It's a comment.
 {GO}
 sh "{GO}" x
+echo "$(sh {GO})"; echo "$(sh "{GO}")"
 D={ROOT}/scripts; "$D"/go.sh
 test "it's" -a -f {ROOT}/word.txt && "{ROOT}"/scripts/go.sh
 """
@@ -130,7 +131,7 @@ def test_a_command_runs_as_written_from_any_folder_of_a_project(home, make_repo,
         text = (root / ".agents/skills" / skill / "SKILL.md").read_text()
         script = text.split("`")[1] + "\n" + text.split("```")[1].removeprefix("sh")
         done = subprocess.run(["sh", "-ec", script], cwd=root / "src", capture_output=True, text=True)
-        assert done.stdout == "ran\n" * 5 and "CLAUDE_" not in text
+        assert done.stdout == "ran\n" * 7 and "CLAUDE_" not in text
         assert skill == "c" or ("mine" in text and "last" in text)
 
 
