@@ -1,9 +1,11 @@
 """Changing a config file in place, keeping its comments, order and line endings."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from syncd.config.reading import parse_toml, read_text
+from syncd.util.problems import UsageError
 
 Edit = Callable[[Any], None]  # Changes the file's content, given as nested dicts and lists.
 
@@ -22,6 +24,9 @@ def edited_text(path: str, edit: Edit) -> str:
     if not parse_toml(result, path):
         # An empty config removes nothing, so one that means "no sources" has to say it.
         result = rewritten(result, {}, {"sources": {}}, newline)
+    if re.search("[\ud800-\udfff]", result):  # How Python reads bytes that are not UTF-8.
+        message = f"A name or path is not valid UTF-8, so {path} cannot hold it."
+        raise UsageError("usage", message, "Correct it, or give the folder another name.")
     return mark + result
 
 

@@ -118,3 +118,8 @@ def test_any_edits_keep_meaning_order_comments_and_encoding(home, top, tables, s
     )
     assert result.startswith(mark)
     assert result.count("\r\n") == (result.count("\n") if newline == "\r\n" else 0)
+
+
+def test_a_name_that_is_not_utf8_is_refused(home):
+    with pytest.raises(UsageError, match="not valid UTF-8"):
+        edited_text(str(home.config), set_source("a", {"exclude": ["\udcff"]}))
