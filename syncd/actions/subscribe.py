@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -15,14 +16,17 @@ from syncd.config.address import is_same_repository
 from syncd.config.edit import Edit, remove_source, set_source
 from syncd.config.model import PARTS, Config, GitSource, Selection, Source
 from syncd.config.paths import Paths
+from syncd.content.files import RECEIPT
 from syncd.content.naming import skill_name
+from syncd.git.checkout import tracked_files
 from syncd.git.runner import Chores
-from syncd.sources.fetch import fetch_one
+from syncd.sources.fetch import fetch_one, linked_pins_for
 from syncd.util.problems import Problem, SyncdError, UsageError, did_you_mean
 from syncd.util.text import some
 
 if TYPE_CHECKING:
     from syncd.content.offers import Catalog
+    from syncd.projects.project import Project
     from syncd.reconcile.holds import Given
     from syncd.reconcile.report import Report
 
@@ -96,6 +100,8 @@ def subscribe(
         nonlocal name, is_new
         name, edit = _edit(config, request, location)
         is_new = name not in config.sources
+        if isinstance(source, GitSource) and source.linked_pins:
+            edit = _with_linked_pins(edit, source)
         return edit if commit is None else _with_commit(edit, commit)
 
     given = _consent(paths, request, before, source, catalog)
@@ -126,14 +132,17 @@ def _whether_to_commit(
         return None, []
     if commit is None and project.is_new:
         commit = True
-    will_commit = project.load().commit if commit is None else commit
+    config = project.load()
+    will_commit = config.commit if commit is None else commit
+    if config.commit and not will_commit:
+        return commit, _still_in_git(project)
     if not (will_commit and isinstance(source, GitSource) and (is_new or request.commit)):
         return commit, []
     from syncd.projects.exposure import public_remote
 
     again = f"syncd subscribe {source.name} --project"
     if request.commit is None and (public := public_remote(project.checkout, source.address)):
-        message = f"{source.repository} takes a login, but anyone can read {public}"
+        message = f"{source.repository} could not be read without a login, but anyone can read {public}"
         if not project.is_new:
             remedy = "Add --no-commit to keep all its skills out of git, or --commit to publish these too."
             raise UsageError("would-be-public", f"{message}, which commits its skills.", remedy)
@@ -141,11 +150,31 @@ def _whether_to_commit(
         return False, [
             Problem("not-committed", f"{message}, so git will not see its skills.", remedy, "note")
         ]
+    hidden = [] if config.commit else [other.repository for other in config.git_sources.values()]
+    shown = some(dict.fromkeys([source.repository, *hidden]), 10)
     message = (
-        f"Your next commit can include the skills of {source.repository} in full, in .agents: "
+        f"Your next commit can include the skills of {shown} in full, in .agents: "
         "whoever can read the project can read them."
     )
     return commit, [Problem("committed", message, f"`{again} --no-commit` keeps them out of git.", "note")]
+
+
+def _still_in_git(project: Project) -> list[Problem]:
+    """Warn of the skills that git goes on tracking when a project stops committing them."""
+    receipts = tracked_files(project.root, f".agents/skills/*/{RECEIPT}")
+    if not (folders := [os.path.dirname(receipt) for receipt in receipts]):
+        return []
+    message = f"Git still has {some(folders)}. What it tracks stays in the project, and gets no updates."
+    remedy = "Remove each with `git rm -r`, then run `syncd sync`. Earlier commits keep their text."
+    return [Problem("committed", message, remedy)]
+
+
+def _with_linked_pins(edit: Edit, source: GitSource) -> Edit:
+    def both(document: Any) -> None:
+        edit(document)
+        set_source(source.table, {"linked_pins": source.linked_pins})(document)
+
+    return both
 
 
 def _with_commit(edit: Edit, commit: bool) -> Edit:
@@ -246,6 +275,9 @@ def _try_out(
     config = editor.after(edit)
     source = config.sources[name]
     try:
+        if isinstance(source, GitSource) and source.pin and request.plugins:
+            linked = linked_pins_for(paths, source, config.timeout, dry_run=dry_run)
+            source = replace(source, linked_pins=linked)
         commit = fetch_one(paths, source, config.timeout, dry_run=dry_run, meanwhile=meanwhile)
     except SyncdError as error:
         raise (if_no_git_host(source.address, error) if isinstance(source, GitSource) else error) from None

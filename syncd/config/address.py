@@ -56,10 +56,11 @@ class Address(Struct, frozen=True):
 
 def is_same_repository(first: str, second: str) -> bool:
     """Compare two identities, allowing for hosts that serve one repository under several names."""
-    return _usual_name(first) == _usual_name(second)
+    return usual_name(first) == usual_name(second)
 
 
-def _usual_name(repository: str) -> str:
+def usual_name(repository: str) -> str:
+    """The main name of a repository whose host serves it under several."""
     for pattern, usual in _OTHER_NAMES:
         if found := re.fullmatch(pattern, repository):
             return found.expand(usual).lower()

@@ -4,7 +4,10 @@ import tomllib
 
 import pytest
 
-from tests.support.home import codes
+from syncd.config.address import parse_address
+from syncd.projects.exposure import open_url
+from tests.support.home import codes, write
+from tests.support.repo import Script, write_files
 from tests.support.servers import http_host
 
 
@@ -51,3 +54,50 @@ def test_a_project_that_commits_refuses_it_until_told_which_way(home, make_repo,
     home.run("subscribe", "team", "--project", "--no-commit", cwd=app.path)
     assert not commits(app)
     home.run("subscribe", f"{hosts['public']}/team", "--no-commit", status=2)
+
+
+@pytest.mark.parametrize("login", ["netrc", "header", "token", "ssh", "rewritten to ssh"])
+def test_no_way_to_log_in_makes_a_source_look_public(home, make_repo, team, hosts, tmp_path, login):
+    public, private = hosts["public"], hosts["private"]
+    app = make_repo("app", {"x": ""})
+    app.git("remote", "add", "origin", f"{public}/app")
+    write_files(tmp_path, {"ssh": Script(f'#!/bin/sh\ncd "{team.path.parent}" && exec sh -c "$2"\n')})
+    settings = {
+        "header": f'[http "{private}/"]\nextraHeader = Authorization: Basic bWU6cHc=\n',
+        "token": f'[url "{private.replace("//", "//me:pw@")}/"]\ninsteadOf = {private}/\n',
+        "ssh": f'[http "https://work.invalid"]\nproxy = {public}\n',  # Which refuses to connect.
+        "rewritten to ssh": f'[url "git@work.invalid:"]\ninsteadOf = {private}/\ninsteadOf = {public}/\n',
+    }
+    with (home.path / ".gitconfig").open("a") as file:
+        file.write(f"[core]\nsshCommand = {tmp_path}/ssh\n[ssh]\nvariant = simple\n{settings.get(login, '')}")
+    if login == "netrc":
+        write(home.path / ".netrc", "machine 127.0.0.1 login me password pw\n")
+    source = "git@work.invalid:team" if login == "ssh" else f"{private}/team"
+    home.run("subscribe", source, "--project", cwd=app.path)
+    assert not commits(app)
+
+
+@pytest.mark.parametrize(
+    ("address", "expected"),
+    [
+        ("git@example.com:acme/x.git", "https://example.com/acme/x"),
+        ("ssh://git@example.com:2222/acme/x.git", "https://example.com/acme/x"),
+        ("forgejo@example.com:acme/x.git", "https://example.com/acme/x"),
+        ("ssh://git@ssh.github.com:443/acme/x.git", "https://github.com/acme/x"),
+        ("https://me:pw@example.com:8443/x.git?token=pw", "https://example.com:8443/x.git"),
+    ],
+)
+def test_where_a_stranger_would_read_it(address, expected):
+    assert open_url(parse_address(address)) == expected
+
+
+def test_no_commit_names_what_git_still_has(home, make_repo, team):
+    app = make_repo("app", {"x": ""})
+    home.run("subscribe", team.url, "--project", cwd=app.path)
+    app.commit({})
+    assert (
+        "Git still has .agents/skills/"
+        in home.run("subscribe", "team", "--project", "--no-commit", cwd=app.path).text
+    )
+    app.git("rm", "-rq", ".agents/skills")
+    assert home.json("sync", cwd=app.path)["changes"] and "??" not in app.git("status", "--short")

@@ -76,3 +76,24 @@ def test_two_machines_at_one_lock_get_the_same_files(home, market, theirs, make_
     ):
         write(lock, text)
         assert codes(other.json("sync", "--locked", cwd=clone, status=2)) == [code]
+
+
+def test_a_pinned_source_takes_another_plugin(home, market, theirs):
+    home.run("subscribe", market.url, "--plugin", "p")
+    home.run("pin", "market")
+    theirs.commit(skills("a", body="Two.\n"))
+    home.run("subscribe", "market", "--plugin", "q")
+    shutil.rmtree(home.cache)
+    home.run("sync")
+    assert home.installed() == ["a", "b"] and "One." in home.read("a")
+
+
+def test_rollbacks_go_further_back_after_a_plugin_was_added(home, market, theirs):
+    home.run("subscribe", market.url, "--plugin", "p")
+    for body in "Two.\n", "Three.\n":
+        theirs.commit(skills("a", body=body))
+        home.run("sync")
+    home.run("subscribe", "market", "--plugin", "q")
+    for body in "Two.", "One.":
+        home.run("rollback", "market")
+        assert body in home.read("a")
