@@ -23,7 +23,7 @@ from syncd.content.files import (
     parents,
 )
 from syncd.content.limits import InvalidSkillError
-from syncd.content.naming import NOT_FOR_USE, folded, skill_name
+from syncd.content.naming import NOT_FOR_USE, folded, skill_name, stem
 from syncd.git.errors import TakesTooMuchError
 from syncd.git.tree import Commit, LocalFolder, Tree
 from syncd.kinds.skill.plugins import chosen_plugins, listed_paths, manifests_under, read_manifest
@@ -48,7 +48,7 @@ class PartFile(Struct, frozen=True):
     home: str  # Its plugin's folder.
     part: Part
     path: str
-    name: str  # By its path: `git/push.md` is `git-push`.
+    name: str  # By its path: `git/push.md` is the command `git-push`, or the subagent `push`.
 
 
 def find_parts(tree: Tree, source: Source, sorts: Collection[Part] = PARTS) -> list[PartFile]:
@@ -99,7 +99,7 @@ def _files_of(tree: Tree, home: str, part: Part, listed: object, usual: str) -> 
             is_hidden = "/." in f"/{inner}" or inner.lower().endswith("readme.md")
             is_of_skill = any(join(above, f"{folder}/{SKILL_MD}") in tree.files for folder in parents(inner))
             if path.endswith(".md") and not (is_hidden or is_of_skill):
-                yield path, skill_name(inner.removesuffix(".md").removesuffix(".agent"))
+                yield path, skill_name(stem(path) if part == "subagents" else inner.removesuffix(".md"))
 
 
 def read_parts(tree: Tree, parts: Collection[PartFile]) -> dict[str, bytes | None]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 
 import pytest
 
@@ -312,3 +313,25 @@ def test_a_skill_that_stays_behind_keeps_its_subagent(home, make_repo, files, st
     assert files("old")
     home.run("approve" if state == "held" else "reset", "a")
     assert files("new") and not files("old")
+
+
+def test_a_nameless_subagent_in_a_subfolder_goes_by_its_file_everywhere(home, make_repo, files):
+    repo = make_repo(
+        "team", skills("plan") | {"agents/git/push.md": "---\ndescription: Pushes.\n---\nPush.\n"}
+    )
+    result = home.json("subscribe", repo.url, "--with", "subagents", "--skill", "push")
+    assert "no-such-skill" not in codes(result)
+    assert list(rows(home)) == ["push"]
+
+
+def test_a_held_skill_keeps_a_subagent_that_its_update_drops(home, make_repo, files):
+    plugin = {".claude-plugin/plugin.json": '{"name": "kit"}'} | subagents("code-judge", "spare-one")
+    repo = make_repo("team", plugin | {"skills/plan/SKILL.md": skill_md("plan", "Ask code-judge.\n")})
+    home.run("subscribe", repo.url)
+    assert list(rows(home)) == ["code-judge"]
+    repo.commit({"skills/plan/SKILL.md": skill_md("plan", "Run !`date`.\n")})
+    shutil.rmtree(home.cache)  # So that no earlier catalog tells what the old version needs.
+    home.run("sync", status=3)
+    assert files("code-judge") and not files("spare-one")
+    home.run("approve", "plan")
+    assert not files("code-judge")
