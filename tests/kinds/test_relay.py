@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -65,3 +66,23 @@ def test_a_call_that_it_changes_does_not_run_as_it_was(ask):
     assert said["hookSpecificOutput"]["tool_input"] == {"command": "ls -l", "dir_path": "src"}
     said = ask(QWEN, "run_shell_command", command="ls")
     assert said["decision"] == "block" and "ls -l" in said["reason"]
+
+
+def test_a_guard_is_not_skipped_when_node_is_not_on_the_path(home, ask, tmp_path):
+    (programs := tmp_path / "bin").mkdir()
+    for name in "bash", "readlink", "ps":
+        (programs / name).symlink_to(shutil.which(name) or "absent")
+    (programs / "python3").symlink_to(sys.executable)
+    [[entry]] = json.loads((home.path / QWEN / "hooks/hooks.json").read_text())["hooks"].values()
+    line, call = entry["hooks"][0]["command"], {"tool_name": "Bash", "tool_input": {"command": "rm x"}}
+    options = {
+        "input": json.dumps(call),
+        "env": {"PATH": str(programs)},
+        "capture_output": True,
+        "text": True,
+    }
+    agent = "child_process.spawnSync('bash', ['-c', process.argv[1]], {stdio: 'inherit'})"
+    done = subprocess.run([shutil.which("node"), "-e", agent, line], **options)
+    assert json.loads(done.stdout)["decision"] == "block"
+    done = subprocess.run(["bash", "-c", line], **options)
+    assert done.returncode == 2 and "needs Node" in done.stderr

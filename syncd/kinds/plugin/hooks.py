@@ -14,6 +14,11 @@ _ROOT = f"${{{ROOT_VARIABLE}}}"
 _MATCH_ALL = ("", "*", ".*")
 _CLAUDE_TIMEOUT = 600
 RELAY = "relay.cjs"  # It lies beside the plugin's root.
+# An agent may bring a Node that is not on the PATH. With none, status 2 keeps a guard from being skipped.
+_FIND_NODE = (
+    "node=$(command -v node || readlink /proc/$PPID/exe || ps -o comm= -p $PPID); "
+    '[[ $node == */node ]] || { echo "This hook needs Node: put node on the PATH." >&2; exit 2; }'
+)
 _QWEN_EVENTS = (
     *TOOL_EVENTS,
     *("SessionStart", "SessionEnd", "UserPromptSubmit", "Stop", "StopFailure", "Notification"),
@@ -116,7 +121,8 @@ def _relayed(hook: Hook, root: str, agent: str) -> str:
     command = _command_line(hook, root)
     if hook.event not in TOOL_EVENTS:
         return command
-    return shlex.join(["node", f"{os.path.dirname(root)}/{RELAY}", agent, hook.event, command])
+    arguments = shlex.join([f"{os.path.dirname(root)}/{RELAY}", agent, hook.event, command])
+    return f'{_FIND_NODE}; "$node" {arguments}'
 
 
 def _seconds(hook: Hook) -> float:
