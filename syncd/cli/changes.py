@@ -87,7 +87,7 @@ def report_result(
             yield from prose(line)
         levels = {problem.level for problem in report.problems if problem not in elsewhere}
         if not (report.changes or heading or levels & {"error", "decision"}):
-            if report.live:
+            if report.live or (report.ledger.sources and not report.problems):
                 yield f"Nothing to do: {count(report.live, 'skill')} in place."
             elif not report.problems:
                 yield NO_SKILLS

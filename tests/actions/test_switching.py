@@ -274,3 +274,9 @@ def test_keep_leaves_the_skills_as_ones_own(home, team, make_repo):
     assert home.states() == {"x": "local", "x-ray": "local", "y": "local"}
     assert (home.claude / "x/SKILL.md").read_text().endswith("Mine.\n")
     assert not list(home.cache.rglob("*.pack"))
+
+
+def test_skills_that_are_off_still_count_for_what_commands_say(home, team):
+    home.run("disable", "*")
+    assert "Nothing to do: 0 skills in place." in home.run("sync").text
+    assert "y has its new name." in home.run("rename", "y", "z").text

@@ -92,7 +92,8 @@ def rename(call: Call, skill: str, new: str, source: str, forget: bool, project:
         report = naming.forget_rename(call.paths, skill, source, project=project)
         return report_result(call, report, f"Dropped the new name {skill}.")
     report = naming.rename(call.paths, skill, new, source, project=project)
-    return report_result(call, report, verbs={"rename": f"Renamed {skill} to"})
+    heading = "" if report.changes else f"{skill} has its new name."  # It may be switched off.
+    return report_result(call, report, heading, verbs={"rename": f"Renamed {skill} to"})
 
 
 @command("pin", "pin acme", "pin acme v1.2", busy=True)
