@@ -67,6 +67,9 @@ class Schedule:
         self.scheduler.start()
 
     def stop(self) -> None:
+        # APScheduler's thread fails if it is shut down while it hands out a job, so wait for that first.
+        self.scheduler.pause()
+        self.scheduler.remove_all_jobs()
         self.scheduler.shutdown(wait=False)
 
 

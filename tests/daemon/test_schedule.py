@@ -1,7 +1,9 @@
 import queue
+import threading
 import time
 
 import pytest
+from apscheduler.executors.pool import ThreadPoolExecutor
 
 from syncd.config.load import load_config
 from syncd.config.paths import find_paths
@@ -141,3 +143,21 @@ def test_a_host_that_names_a_time_is_left_alone_until_then_even_across_a_restart
         daemon.stop()
         assert start().state["next_checks"]["busy"] > began + 3600
         assert len(asked) == requests
+
+
+def test_stopping_while_work_is_being_handed_out_fails_no_thread(monkeypatch):
+    failures, handing_out = [], threading.Event()
+    monkeypatch.setattr(threading, "excepthook", failures.append)
+    submit = ThreadPoolExecutor.submit_job
+
+    def slowly(*arguments):
+        handing_out.set()
+        time.sleep(0.2)
+        submit(*arguments)
+
+    monkeypatch.setattr(ThreadPoolExecutor, "submit_job", slowly)
+    schedule = Schedule(find_paths(), lambda: None, lambda: True)
+    schedule.scheduler.add_job(list, executor="checks")
+    assert handing_out.wait(30)
+    schedule.stop()
+    assert failures == []
