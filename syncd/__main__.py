@@ -12,9 +12,14 @@ def main() -> None:
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     # A command lives for a tenth of a second, and collecting and tearing down would be a good part of it.
     gc.disable()
-    from syncd.cli.main import run
+    if sys.argv[1:] == ["daemon"]:
+        from syncd.cli.serving import serve_without_options
 
-    status = run(sys.argv[1:])
+        status = serve_without_options()
+    else:
+        from syncd.cli.main import run
+
+        status = run(sys.argv[1:])
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError, AttributeError):
             stream.flush()

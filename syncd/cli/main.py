@@ -121,12 +121,15 @@ def run(arguments: Sequence[str]) -> int:
             usage = Problem("usage", error.format_message(), f"See `{command} --help`.", "error")
             show_failure([usage], as_json)
         return 2
-    except (SyncdError, OSError) as error:
-        show_failure([problem_of(error, "finish")], as_json)
-        return error.exit_status if isinstance(error, SyncdError) else 1
     except Exception as error:
-        show_failure([_log_crash(error)], as_json)
-        return 1
+        return show_error(error, as_json=as_json)
+
+
+def show_error(error: Exception, *, as_json: bool) -> int:
+    """Print what ended a command, and give its exit status."""
+    problem = problem_of(error, "finish") if isinstance(error, SyncdError | OSError) else _log_crash(error)
+    show_failure([problem], as_json)
+    return error.exit_status if isinstance(error, SyncdError) else 1
 
 
 def _log_crash(error: Exception) -> Problem:

@@ -4,13 +4,13 @@ They are hard-linked into the new folder just before the exchange, and what chan
 is handed over after it. A note of the links tells a later pass the same, should this one be killed.
 """
 
-import json
 import os
 import shutil
 import stat
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from syncd.content.files import RECEIPT, NoBlob, parents
 from syncd.content.limits import PATH_DEPTH
@@ -21,10 +21,11 @@ from syncd.store.receipt import DamagedReceiptError, read_receipt
 from syncd.store.scan import read_file
 from syncd.store.swap import make_durable
 from syncd.store.writers import SIDECARS, databases_at_rest
+from syncd.util import jsontext
 from syncd.util.files import is_real_folder, read_bytes, remove_tree, replace_file, walk
 
 
-class _Link(NamedTuple):
+class _Link(Struct, frozen=True, array_like=True):
     inode: int
     modified: int
 
@@ -53,15 +54,15 @@ class Carrier:
         with databases_at_rest(files):
             self._link(old, new, lambda path: path not in self._links, _is_outside_packages)
             if self._links:
-                replace_file(self._note, json.dumps(self._links).encode(), durable=False)
+                replace_file(self._note, jsontext.encode(self._links), durable=False)
             else:
                 remove_tree(self._note)
             yield
 
     def resume(self) -> None:
         """Take up the links of a pass that was cut short."""
-        with suppress(OSError, ValueError, TypeError, AttributeError):
-            self._links = {path: _Link(*link) for path, link in json.loads(read_bytes(self._note)).items()}
+        with suppress(OSError, ValueError):
+            self._links = jsontext.decode(read_bytes(self._note), dict[str, _Link])
 
     def hand_over(self, old: str, live: str) -> bool:
         """Bring `live` up to date with what happened in `old`. False if some bytes are left only there."""

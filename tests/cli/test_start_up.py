@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from tests.daemon.running import Daemon
 from tests.support.repo import Repo, skill_md
 
 
@@ -43,3 +44,11 @@ def test_an_update_with_its_commits_and_patch_needs_no_gitpython(home, tmp_path)
     code = "from syncd.cli.main import run\nassert [run([word]) for word in ('sync', 'list', 'status')]"
     assert "git" not in loaded_by(home, code)
     assert "+new" in home.run("log", "-p").stdout
+
+
+def test_the_daemon_that_a_service_starts_does_without_the_command_line_library(home):
+    daemon = Daemon(home, {"PYTHONPROFILEIMPORTTIME": "1"}).ready()
+    assert daemon.stop() == 0
+    loaded = {line.rpartition("|")[2].strip() for line in daemon.log.read_text().splitlines()}
+    assert "syncd.daemon.loop" in loaded
+    assert "click" not in loaded
