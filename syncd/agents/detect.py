@@ -38,8 +38,22 @@ class Agent(Struct, frozen=True):
 
 def find_agents(home: str, store: str, choices: AgentChoices) -> list[Agent]:
     """Every known and custom agent. `store` is the store's real path."""
+    return [_locate(row, home, store, choices) for row in _rows_with(choices)]
+
+
+def detected_agents(home: str, store: str, choices: AgentChoices) -> list[Agent]:
+    """The agents that are installed. For most, one look at their home folders says that they are not."""
+    found = []
+    for row in _rows_with(choices):
+        homes = expand(row.home, row.moved_by, home)
+        if not homes or any(map(os.path.isdir, homes)):
+            found.append(_locate(row, home, store, choices))
+    return [agent for agent in found if agent.detected]
+
+
+def _rows_with(choices: AgentChoices) -> list[AgentRow]:
     custom = {name: AgentRow(name, name, "", path, "", "custom") for name, path in choices.custom.items()}
-    return [_locate(row, home, store, choices) for row in (rows() | custom).values()]
+    return list((rows() | custom).values())
 
 
 def mode_for(agent_id: str, reads: Collection[str], folder: str, store: str, choices: AgentChoices) -> Mode:

@@ -1,6 +1,5 @@
 """One result, shown as JSON or as text: problems, tables and prose that fit the terminal."""
 
-import json
 import os
 import re
 import time
@@ -199,6 +198,8 @@ def _print_json(data: dict[str, object], problems: list[Problem]) -> None:
         msgspec.structs.replace(problem, message=redact(problem.message), remedy=redact(problem.remedy))
         for problem in problems
     ]
+    import json  # Late, so that a fetch starts sooner.
+
     click.echo(json.dumps(data | {"problems": hidden}, default=_plain))
 
 

@@ -63,10 +63,10 @@ def _anothers_place(paths: Paths) -> str | None:
 
 def _written(paths: Paths) -> Iterator[str]:
     """The folders that a run of syncd writes to."""
-    from syncd.agents.detect import AgentChoices, find_agents
+    from syncd.agents.detect import AgentChoices, detected_agents
     from syncd.projects.project import current_project
 
-    agents = [agent for agent in find_agents(paths.home, paths.store, AgentChoices()) if agent.detected]
+    agents = detected_agents(paths.home, paths.store, AgentChoices())
     folders = [paths.config, paths.data, paths.cache, paths.state, paths.store, paths.work]
     if os.path.basename(os.path.dirname(paths.config)) == "syncd":
         folders[0] = os.path.dirname(paths.config)

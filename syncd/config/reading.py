@@ -1,7 +1,6 @@
 """From a TOML file to a checked table, with errors that name the file, the key or line, and the remedy."""
 
 import re
-import tomllib
 from typing import Any, TypeVar
 
 import msgspec
@@ -44,6 +43,10 @@ def read_table(path: str) -> dict[str, Any]:
 
 
 def parse_toml(text: str, path: str) -> dict[str, Any]:
+    if not text:
+        return {}
+    import tomllib  # The first `subscribe` starts its fetch without it.
+
     try:
         return tomllib.loads(text.removeprefix("\ufeff"))
     except (ValueError, RecursionError) as error:

@@ -75,18 +75,21 @@ class Reader(ExitStack):
         next(answers, None)  # Frees git for the next request.
 
     def from_git(self, blobs: Sequence[str]) -> Iterator[Iterator[bytes] | None]:
-        """As `stream`, but with nothing taken from memory."""
-        if not blobs:
-            return
-        git_ids = {name: blob for blob, name in sha1_names(self._git_dir).items()}
-        yield from self.by_git_ids([git_ids.get(blob, blob) for blob in blobs])
+        """As `stream`, but with nothing taken from memory. Git is asked at once."""
+        git_ids = {name: blob for blob, name in sha1_names(self._git_dir).items()} if blobs else {}
+        return self.by_git_ids([git_ids.get(blob, blob) for blob in blobs])
 
     def by_git_ids(self, blobs: Sequence[str]) -> Iterator[Iterator[bytes] | None]:
+        if not blobs:
+            return iter(())
         process = self._idle.pop() if self._idle else self._start()
         if len(blobs) <= _FIT_IN_A_PIPE:
             _ask(process, blobs)
         else:
             threading.Thread(target=_ask, args=(process, blobs), daemon=True).start()
+        return self._read(process, blobs)
+
+    def _read(self, process: runner.Process, blobs: Sequence[str]) -> Iterator[Iterator[bytes] | None]:
         yield from _answers(process, blobs, _REMEMBERED_FILE if self._remembers else 0)
         self._idle.append(process)  # Never one whose answer was left half read.
 

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from syncd.agents.detect import Agent, AgentChoices, expand, find_agents, served_in
+from syncd.agents.detect import Agent, AgentChoices, detected_agents, expand, served_in
 from syncd.config.load import load_config
 from syncd.config.model import Config, either
 from syncd.config.paths import Paths
@@ -79,8 +79,8 @@ class Site(Struct, frozen=True):
 def home_site(paths: Paths, config: Config, *, unattended: bool = False) -> Site:
     store = Store(paths.store, paths.work)
     config = with_known_choices(paths, config, store.work)
-    agents = find_agents(paths.home, store.live, config.agents)
-    return Site(paths, config, store, [agent for agent in agents if agent.detected], unattended=unattended)
+    agents = detected_agents(paths.home, store.live, config.agents)
+    return Site(paths, config, store, agents, unattended=unattended)
 
 
 def part_sites(site: Site, ledger: Ledger) -> Iterator[Site]:

@@ -1,6 +1,5 @@
 """Text that is safe to show or store, whoever wrote it."""
 
-import json
 import re
 from collections.abc import Iterable
 
@@ -33,6 +32,8 @@ def one_line(text: str) -> str:
 
 def toml_string(text: str) -> str:
     """Quote text for TOML 1.0, which reads a JSON string once DEL is escaped too."""
+    import json  # Only commands that write a config need it this early.
+
     return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 

@@ -26,7 +26,14 @@ def mentions(skill_md: bytes, subagents: Iterable[str], prefix: str = "") -> Men
 
 def named_subagents(data: bytes, own: Mapping[str, str]) -> list[str]:
     """The files of those subagents that a text names. `own` has what each calls itself, by its file."""
-    return [path for path in own if any(_names_subagent(data, name) for name in {own[path], stem(path)})]
+    named = []
+    for path, name in own.items():
+        short = stem(path)
+        if short in name and short.encode(errors="surrogateescape") not in data:
+            continue  # As for most, and one search has told.
+        if _names_subagent(data, name) or _names_subagent(data, short):
+            named.append(path)
+    return named
 
 
 def with_prefix(data: bytes, prefix: str) -> tuple[Reference, ...]:

@@ -113,7 +113,8 @@ def not_its_own(
     path: str, data: bytes, folders: Sequence[str], own: Collection[str]
 ) -> tuple[Reference, ...]:
     """The bare paths in one of a skill's Markdown files that lead to none of its `own` files."""
-    if not (folders and is_markdown(path)):
+    signs = (b"baseDir}/", b"SKILL_DIR}/", *(f"{folder}/".encode() for folder in folders))
+    if not (folders and is_markdown(path) and any(sign in data for sign in signs)):
         return ()
     found = {reference for _, reference in bare_paths(decode(data), folders)}
     starts = ("", posixpath.dirname(path))
