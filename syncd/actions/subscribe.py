@@ -53,6 +53,7 @@ class SubscribeRequest(Struct, frozen=True):
 class Subscription(Struct, frozen=True):
     name: str  # Empty if it came to nothing.
     report: Report
+    catalog: Catalog
     is_unchanged: bool = False  # The config said all of that already.
     repository: str = ""
 
@@ -114,13 +115,13 @@ def subscribe(
     failed = any(problem.level == "error" and problem.code == "disk" for problem in report.problems)
     if is_new and failed and not any(change.source == name for change in report.changes):
         editor.change(lambda _: remove_source(name))
-        return Subscription("", report)
+        return Subscription("", report, catalog)
     if cannot_narrow and not report.changes:
         report.problems.append(_taken_whole(name, request))
     if before and _is_bare(request) and not _takes_all(before.selection):
         report.problems.append(_was_narrow(before, request, is_widened=_takes_all(source.selection)))
     report.problems += told
-    return Subscription(name, report, before == source and request.commit is None, source.repository)
+    return Subscription(name, report, catalog, before == source and request.commit is None, source.repository)
 
 
 def _whether_to_commit(

@@ -10,6 +10,7 @@ from syncd.content.limits import InvalidSkillError
 from syncd.content.yamltext import Value
 
 BOM = "\ufeff"
+PORTABLE_FIELDS = {"name", "description", "license", "compatibility", "metadata", "allowed-tools"}
 
 _OPENING = re.compile(r"\s*---[ \t]*\r?\n")
 _CLOSING = re.compile(r"^---[ \t]*(\r?\n|\Z)", re.MULTILINE)

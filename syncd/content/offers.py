@@ -19,6 +19,7 @@ class Head(Struct, frozen=True, gc=False):
     summary: str = ""
     internal: bool = False
     fault: str = ""
+    is_portable: bool = False  # It has only the fields that every agent knows.
 
 
 class Marker(Struct, frozen=True, gc=False, array_like=True):

@@ -1,7 +1,7 @@
 """What each agent really loads in the current folder, judged from the disk and its loading rules."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Literal
 
@@ -57,10 +57,10 @@ class VisibleSkill(Struct):
 class AgentView:
     """The detected agents' view from the current folder."""
 
-    def __init__(self, home: Site, *, nested: bool = True) -> None:
+    def __init__(self, home: Site, *, nested: bool = True, known: Mapping[str, Facts] | None = None) -> None:
         self.start = find_start_folder(home.paths)
         self.agents = home.agents
-        self.search = FolderSearch()
+        self.search = FolderSearch(known or {})
         self.claude = next((Claude(self.start, agent) for agent in home.agents if agent.id == CLAUDE), None)
         self._nested = nested  # Finding those takes git.
         self._visible_skills: dict[str, list[VisibleSkill]] = {}

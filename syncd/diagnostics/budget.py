@@ -2,15 +2,19 @@
 
 import math
 import os
+from collections import Counter
 from contextlib import suppress
 
 from syncd.agents.table import CLAUDE
 from syncd.config.load import load_config
 from syncd.config.paths import Paths
 from syncd.content import frontmatter
+from syncd.content.files import SKILL_MD
 from syncd.content.limits import InvalidSkillError
+from syncd.content.offers import Catalog
 from syncd.diagnostics.agent_view import AgentView, subagent_files
 from syncd.diagnostics.claude import Claude
+from syncd.diagnostics.facts import Facts
 from syncd.kinds.known import SUBAGENTS
 from syncd.reconcile.report import Report
 from syncd.reconcile.site import Site, home_site
@@ -121,16 +125,29 @@ def subagent_overflow(home: Site, claude: Claude | None) -> list[Problem]:
     return [Problem("listing-budget", message, remedy)]
 
 
-def overflow_after(paths: Paths, report: Report) -> list[Problem]:
+def overflow_after(paths: Paths, report: Report, catalog: Catalog) -> list[Problem]:
     """Warn of an overflow, if the report's changes gave Claude Code more to list."""
     arrived = {change.skill for change in report.changes if change.action in ("install", "link", "copy")}
     if not arrived:
         return []
     site = home_site(paths, load_config(paths))
-    view = AgentView(site, nested=False)
+    view = AgentView(site, nested=False, known=_just_installed(report, catalog))
     problems = [] if arrived.isdisjoint(listing_sizes(view)) else listing_overflow(view)
     has_subagents = any(change.kind == "subagent" for change in report.changes)
     return problems + (subagent_overflow(site, view.claude) if has_subagents else [])
+
+
+def _just_installed(report: Report, catalog: Catalog) -> dict[str, Facts]:
+    """What the catalog has read already of the skills that came unchanged, by path."""
+    uses = Counter(offer.name for offer in catalog.offers)
+    files = {offer.name: offer.files.get(SKILL_MD) for offer in catalog.offers if uses[offer.name] == 1}
+    known = {}
+    for change in report.changes:
+        is_new = (change.action, change.kind, change.commit) == ("install", "skill", catalog.commit)
+        head = catalog.heads.get(file.blob) if is_new and (file := files.get(change.skill)) else None
+        if head and head.is_portable and head.summary:
+            known[change.path] = Facts(change.skill, head.summary)
+    return known
 
 
 def _positive(value: object) -> float | None:

@@ -60,7 +60,6 @@ FLAWS: dict[Flaw, tuple[str, str]] = {
 }
 
 HumanFlag = Literal["frontmatter", "openai.yaml"]
-_PORTABLE = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
 
 
 class Facts(Struct, frozen=True):
@@ -164,7 +163,7 @@ def frontmatter_remarks(name: str, facts: Facts, longest_summary: int) -> Iterat
         yield Problem(
             "long-description", message, "Shorten it, and say first when to use the skill.", skill=name
         )
-    if extra := [key for key in facts.keys if key not in _PORTABLE]:
+    if extra := [key for key in facts.keys if key not in frontmatter.PORTABLE_FIELDS]:
         message = f"{name} has fields that not every agent knows: {some(extra, 10)}."
         remedy = (
             "An agent ignores what it does not know. Keep those that you need; `metadata` can hold the rest."

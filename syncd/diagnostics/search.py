@@ -1,7 +1,7 @@
 """Searching agents' folders as agents do. Many read the same ones, so nothing is read twice."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
 from typing import Literal
 
@@ -32,7 +32,9 @@ class _Listing(Struct, frozen=True):
 
 
 class FolderSearch:
-    def __init__(self) -> None:
+    def __init__(self, known: Mapping[str, Facts]) -> None:
+        """`known` has skills that need not be read, by their real paths."""
+        self._known = known
         self._list = cache(partial(_read_listing, cache(_real_path)))
         self._facts = cache(read_facts)
         self._searches: dict[tuple[str, str, bool], list[SkillPath]] = {}
@@ -62,7 +64,7 @@ class FolderSearch:
                 yield from self.markdown(f"{folder}/{name}", f"{prefix}{name}:", (*above, real))
 
     def facts(self, entry: SkillPath) -> Facts:
-        return self._facts(entry.real)
+        return self._known.get(entry.real) or self._facts(entry.real)
 
     def broken_links(self, folder: str) -> list[str]:
         """Find dead links: the folder itself, its entries, and their SKILL.md files."""
@@ -80,7 +82,7 @@ class FolderSearch:
         for name, inner in self._list(real).folders:
             if inner in above or name == ".git" or (name[0] == "." and not rules.lists_dotted):
                 continue
-            is_skill = self._list(inner).is_skill
+            is_skill = inner in self._known or self._list(inner).is_skill
             if is_skill:
                 yield SkillPath(f"{path}/{name}", inner, name)
             goes_on = rules.depth == "inside-skills" or (rules.depth == "groups" and not is_skill)

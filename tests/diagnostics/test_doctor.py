@@ -69,3 +69,18 @@ def test_a_subscribe_that_overflows_the_listing_says_so(home, make_repo):
     assert not of_code(home.json("doctor", env={"SLASH_COMMAND_TOOL_CHAR_BUDGET": "20000"}), "listing-budget")
     write(home.path / ".claude/settings.json", json.dumps({"skillListingBudgetFraction": 0.02}))
     assert not of_code(home.json("doctor"), "listing-budget")
+
+
+def test_subscribe_and_doctor_measure_every_sort_of_skill_alike(home, make_repo):
+    files = {f"s{n}/SKILL.md": described(f"s{n}", 900) for n in range(10)}
+    headers = {
+        "when": "when_to_use: On Mondays.\n",
+        "human": "disable-model-invocation: true\n",
+        "paths": "paths: src/**\n",
+        "licensed": "license: MIT\n",
+    }
+    files |= {f"{name}/SKILL.md": skill_md(name, header=header) for name, header in headers.items()}
+    files |= {"bare/SKILL.md": "Its first line.\n", "deep/er/s1/SKILL.md": described("s1", 20)}
+    (problem,) = of_code(home.json("subscribe", make_repo("team", files).url), "listing-budget")
+    assert "13 skills" in problem["message"]
+    assert of_code(home.json("doctor"), "listing-budget") == [problem]

@@ -74,7 +74,7 @@ def subscribed(call: Call, done: actions.Subscription) -> Result:
     from syncd.cli.changes import report_result
     from syncd.diagnostics.budget import overflow_after
 
-    report.problems += overflow_after(call.paths, report)
+    report.problems += overflow_after(call.paths, report, done.catalog)
     heading = (
         f"{'Already subscribed' if done.is_unchanged else 'Subscribed'} to {name}{_hosted(done.repository)}."
     )

@@ -278,4 +278,7 @@ def _head(data: bytes | None) -> Head:
         return Head(fault=str(error))
     metadata = document.fields.get("metadata")
     internal = isinstance(metadata, dict) and yamltext.is_true(metadata.get("internal"))
-    return Head(skill_name(document.text("name")), document.text("description"), internal)
+    is_portable = document.fields.keys() <= frontmatter.PORTABLE_FIELDS
+    return Head(
+        skill_name(document.text("name")), document.text("description"), internal, is_portable=is_portable
+    )
