@@ -91,11 +91,15 @@ class Mirror:
 
     def checked_at(self, revision: str) -> float:
         """When the last successful check of a revision started, in seconds since the epoch. 0 if unknown."""
-        return self._checks().get(revision, 0)
+        try:
+            return os.stat(self._check_mark(revision)).st_mtime
+        except OSError:
+            return 0
 
     def mark_checked(self, revision: str, started: float) -> None:
         """Call with the lock held, once the tip has moved."""
-        cache.save(f"{self.path}/checks", self._checks() | {revision: started}, lasting=True)
+        with suppress(OSError), open(self._check_mark(revision), "ab") as mark:
+            os.utime(mark.fileno(), (started, started))  # Far quicker than replacing a file.
 
     def keep(self, wanted: Iterable[str]) -> None:
         """Spare the blobs of a version that stays installed while the tip moves on."""
@@ -235,8 +239,8 @@ class Mirror:
     def _tips(self) -> Tips:
         return cache.load(f"{self.path}/tips", Tips, lasting=True) or Tips()
 
-    def _checks(self) -> dict[str, float]:
-        return cache.load(f"{self.path}/checks", dict[str, float], lasting=True) or {}
+    def _check_mark(self, revision: str) -> str:
+        return f"{self.path}/checked-{cache.digest(revision)}"
 
 
 def _acquire(descriptor: int, idle_timeout: float) -> None:

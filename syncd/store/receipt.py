@@ -49,6 +49,8 @@ class Receipt(Struct, frozen=True, kw_only=True):
     @property
     def offered(self) -> Files:
         """The files as they are wherever the skill lies, which is what consent goes by."""
+        if not self.portable:
+            return self.files
         return self.files | {path: portable.file for path, portable in self.portable.items()}
 
 
