@@ -42,13 +42,12 @@ def find_agents(home: str, store: str, choices: AgentChoices) -> list[Agent]:
 
 
 def detected_agents(home: str, store: str, choices: AgentChoices) -> list[Agent]:
-    """The agents that are installed. For most, one look at their home folders says that they are not."""
-    found = []
-    for row in _rows_with(choices):
-        homes = expand(row.home, row.moved_by, home)
-        if not homes or any(map(os.path.isdir, homes)):
-            found.append(_locate(row, home, store, choices))
-    return [agent for agent in found if agent.detected]
+    """The agents that are installed. The rest, which are most, are not worked out."""
+    return [
+        _locate(row, home, store, choices)
+        for row in _rows_with(choices)
+        if _is_detected(row, _homes(row, home, choices), choices)
+    ]
 
 
 def _rows_with(choices: AgentChoices) -> list[AgentRow]:
@@ -81,17 +80,27 @@ def variables() -> list[str]:
     return sorted(set(re.findall(r"[A-Z]+_[A-Z_]+", text)))
 
 
+def _homes(row: AgentRow, home: str, choices: AgentChoices) -> list[str]:
+    if row.id in choices.custom:
+        return [os.path.dirname(row.skills)]
+    return expand(row.home, row.moved_by, home)
+
+
+def _is_detected(row: AgentRow, homes: list[str], choices: AgentChoices) -> bool:
+    """An agent with no folder of its own to find is served once the config names it."""
+    return any(map(os.path.isdir, homes)) if homes else row.id in choices.link + choices.copy
+
+
 def _locate(row: AgentRow, home: str, store: str, choices: AgentChoices) -> Agent:
     if row.id in choices.custom:
-        homes, owns, others = [os.path.dirname(row.skills)], [row.skills], []
+        owns, others = [row.skills], []
     else:
-        homes = expand(row.home, row.moved_by, home)
         owns = expand(row.skills, row.moved_by, home)
         others = expand(row.also, row.moved_by, home)
-    present = next((index for index, path in enumerate(homes) if os.path.isdir(path)), None)
-    # An agent with no folder of its own to find is served once the config names it.
-    detected = present is not None if homes else row.id in choices.link + choices.copy
-    path = owns[min(present or 0, len(owns) - 1)]
+    homes = _homes(row, home, choices)
+    detected = _is_detected(row, homes, choices)
+    present = next((index for index, path in enumerate(homes) if detected and os.path.isdir(path)), 0)
+    path = owns[min(present, len(owns) - 1)]
     default_store = f"{home}/.agents/skills"
     resolve = os.path.realpath if detected else os.fspath
     reads = [store if folder == default_store else resolve(folder) for folder in (path, *others)]

@@ -16,8 +16,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from syncd.cli.output import Result, show, show_failure
-from syncd.cli.root_user import explain_roots_files, refuse_root_in_anothers_place
-from syncd.config.paths import Paths, find_paths
+from syncd.cli.root_user import checked_paths, explain_roots_files
+from syncd.config.paths import Paths
 from syncd.util import activity
 from syncd.util.problems import Problem, SyncdError, problem_of
 from syncd.util.text import one_line
@@ -59,9 +59,7 @@ def common_options(function: F) -> F:
 def current_call() -> Call:
     meta = click.get_current_context().meta
     flags = (bool(meta.get(f"syncd.{name}")) for name in ("json", "quiet", "verbose"))
-    paths = find_paths(meta.get("syncd.config"))
-    refuse_root_in_anothers_place(paths)
-    return Call(paths, *flags)
+    return Call(checked_paths(meta.get("syncd.config")), *flags)
 
 
 def examples_text(*examples: str) -> str | None:

@@ -6,8 +6,8 @@ from functools import partial
 
 import click
 
-from syncd.cli.root_user import refuse_root_in_anothers_place
-from syncd.config.paths import Paths, find_paths
+from syncd.cli.root_user import checked_paths
+from syncd.config.paths import Paths
 from syncd.util.problems import SyncdError
 
 Completer = Callable[[click.Context, click.Parameter, str], list[str]]
@@ -18,8 +18,7 @@ def _completer(names: Callable[[Paths], Iterable[str]]) -> Completer:
 
     def complete(context: click.Context, _: click.Parameter, start: str) -> list[str]:
         with suppress(SyncdError, OSError):
-            paths = find_paths(context.meta.get("syncd.config"))
-            refuse_root_in_anothers_place(paths)
+            paths = checked_paths(context.meta.get("syncd.config"))
             return sorted({name for name in names(paths) if name.startswith(start) and name.isprintable()})
         return []
 

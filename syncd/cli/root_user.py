@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from syncd.config.paths import Paths
+from syncd.config.paths import Paths, find_paths
 from syncd.util.files import entries, is_within
 from syncd.util.problems import Problem, UsageError
 
@@ -17,7 +17,14 @@ _FROM_THE_DISK = ("disk", "write", "ledger", "consent")  # Their own remedies wo
 _MAY_BE_REFUSALS = (*_FROM_THE_DISK, "config", "git", "no-repository", "no-folder", "bad-receipt", "bad-lock")
 
 
-def refuse_root_in_anothers_place(paths: Paths) -> None:
+def checked_paths(config: str | None = None) -> Paths:
+    """Find the paths that a command works with. Raises if root would write in another user's place."""
+    paths = find_paths(config)
+    _refuse_root_in_anothers_place(paths)
+    return paths
+
+
+def _refuse_root_in_anothers_place(paths: Paths) -> None:
     """Refuse to run as root in a person's home or project: they could not change what root writes."""
     if os.geteuid() != _ROOT or (path := _anothers_place(paths)) is None:
         return

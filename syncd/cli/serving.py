@@ -6,8 +6,8 @@ import signal
 import sys
 from contextlib import suppress
 
-from syncd.cli.root_user import refuse_root_in_anothers_place
-from syncd.config.paths import Paths, find_paths
+from syncd.cli.root_user import checked_paths
+from syncd.config.paths import Paths
 from syncd.daemon.loop import run_daemon
 from syncd.util.files import is_same_file
 from syncd.util.text import printable, redact
@@ -29,9 +29,7 @@ def serve(paths: Paths, *, quiet: bool) -> int:
 def serve_without_options() -> int:
     """Run `syncd daemon` as a service starts it, with no command line to parse."""
     try:
-        paths = find_paths()
-        refuse_root_in_anothers_place(paths)
-        return serve(paths, quiet=False)
+        return serve(checked_paths(), quiet=False)
     except Exception as error:
         from syncd.cli.main import show_error
 

@@ -117,7 +117,7 @@ def sha1_names(git_dir: str) -> dict[str, str]:
     names = {blob: known[blob] for blob in sizes if blob in known}
     new = [blob for blob in sizes if blob not in known]
     with Reader(git_dir) as reader:
-        for blob, chunks in zip(new, reader.by_git_ids(new), strict=False):
+        for blob, chunks in zip(new, reader.by_git_ids(new), strict=True):
             names[blob] = streamed_blob_id(sizes[blob], required(chunks))
     if names != known:
         cache.save(path, names)

@@ -208,7 +208,7 @@ def _choice(source: Source, kind: Kind) -> str:
 
 def _of_folder(source: FolderSource, cache_folder: str, store: str, kind: Kind) -> Catalog:
     handler = kind.handler()
-    key = cache.digest(kind.name, source.root, replace(source.selection, needed=()))
+    key = cache.digest(source.root, _choice(source, kind))
     path = f"{cache_folder}/folders/{key}"
     earlier = cache.load(path, Catalog, maker=maker())
     try:

@@ -31,7 +31,7 @@ def named_subagents(data: bytes, own: Mapping[str, str]) -> list[str]:
         short = stem(path)
         if short in name and short.encode(errors="surrogateescape") not in data:
             continue  # As for most, and one search has told.
-        if _names_subagent(data, name) or _names_subagent(data, short):
+        if any(_names_subagent(data, spelling) for spelling in {name, short}):
             named.append(path)
     return named
 
