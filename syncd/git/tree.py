@@ -76,6 +76,10 @@ class Tree(ABC):
         others = (path for path in self.under(folder) if len(path) == len(exact))
         return next((path for path in others if path.lower() == exact.lower()), exact)
 
+    def stamp(self, path: str) -> str:
+        """A key for what is worked out from a file, which changes when the file does. In git, its blob id."""
+        return self.files[path].blob
+
     @abstractmethod
     def follow(self, path: str) -> str | None:
         """Where a path really leads; None if that is nowhere in the tree."""
