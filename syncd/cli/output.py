@@ -30,6 +30,7 @@ _ANY_SKILL = "SKILL"
 _LEAST_FOR_PROSE = 45
 _PHRASE = r"( *)((?:`[^`]*`|\w\([^()]*\)|[^ ])+)"  # A word, a `command line` or a `Tool(with pattern)`.
 _ALWAYS_SHOWN = ("powers-accepted",)  # In full, and under --quiet too.
+_PROBLEM_FIELDS = ("code", "message", "remedy", "level", "skill", "source")
 
 
 class Styled(str):
@@ -204,6 +205,9 @@ def _print_json(data: dict[str, object], problems: list[Problem]) -> None:
 
 
 def _plain(value: object) -> object:
+    """Turn a value into what JSON can hold, with every documented field even where it has its default."""
+    if isinstance(value, Problem):
+        return {field: getattr(value, field) for field in _PROBLEM_FIELDS}
     return msgspec.structs.asdict(value) if isinstance(value, Struct) else msgspec.to_builtins(value)
 
 
