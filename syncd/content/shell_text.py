@@ -11,6 +11,8 @@ _FENCED = re.compile(r"(?ms)^[ \t]*(`{3,}|~{3,})[ \t]*(?P<language>[^\s`]*)[^\n]
 _SHELLS = ("sh", "bash", "zsh", "shell", "console", "!")
 _NOT_BARE = re.compile(r"""\\.|(?<!\S)#.*|'[^']*'|"(?:\\(?s:.)|[^"\\])*\"""")
 _OPEN_SUBSTITUTION = re.compile(r"(?<!\\)\$\([^()\n]*\Z")
+# What stands before a string that a shell reads a second time, as in `sh -c "..."`.
+_TAKES_A_SCRIPT = re.compile(r"(?<![\w.-])(?:(?:ba|da|k|z)?sh(?: +(?:-[\w-]+|pipefail))* +-[a-z]*c|eval) +\Z")
 
 
 class Quoting(Enum):
@@ -23,6 +25,7 @@ class Spot(Struct, frozen=True):
     """Where a path stands in a command."""
 
     quoting: Quoting
+    quote: str  # What keeps a path with spaces one word here. Empty if the quotes around it do.
     is_argument: bool  # A whole word, and not the first.
     is_run_unasked: bool  # The agent runs the command as it loads the skill.
 
@@ -45,16 +48,33 @@ def spot_at(text: str, start: int, end: int, *, is_script: bool) -> Spot | None:
         is_shell = is_script or is_run_unasked
     if not is_shell or "<<" in text[begins:start]:  # A here-document may be in any language.
         return None
-    quote = _quote_around(text, begins, start)
-    if quote != "'" and (inner := _OPEN_SUBSTITUTION.search(text, begins, start)):
-        quote = _quote_around(text, inner.start(), start)  # Quoting starts afresh in there.
-    is_argument = re.search(rf"[\w-] +{quote}$", text[begins:start]) and re.match(
-        rf"{quote}[\s`]", text[end : end + 2]
+    string = _string_around(text, begins, start)
+    around = string[0][0] if string else ""
+    is_argument = re.search(rf"[\w-] +{around}$", text[begins:start]) and re.match(
+        rf"{around}[\s`]", text[end : end + 2]
     )
-    return Spot(Quoting(quote), bool(is_argument), is_run_unasked)
+    if not string:
+        return Spot(Quoting.NONE, '"', bool(is_argument), is_run_unasked)
+    if _TAKES_A_SCRIPT.search(text, begins, string.start()) and _is_bare_in(string, start):
+        if around == "'":
+            return Spot(Quoting.NONE, '"', False, is_run_unasked)
+        return Spot(Quoting.DOUBLE, r"\"", False, is_run_unasked)
+    return Spot(Quoting(around), "", bool(is_argument), is_run_unasked)
 
 
-def _quote_around(text: str, begins: int, start: int) -> str:
-    """The quote that is open at `start` in the command that starts at `begins`, if any is."""
-    around = next((found for found in _NOT_BARE.finditer(text, begins) if found.end() > start), None)
-    return around[0][0] if around and around.start() < start and around[0][0] in "'\"" else ""
+def _is_bare_in(script: re.Match[str], start: int) -> bool:
+    """Whether the shell that is given this quoted script finds no quotes around what stands at `start`."""
+    before, after = script.string[script.start() + 1 : start], script.string[start : script.end() - 1]
+    if script[0].startswith('"'):
+        before, after = (re.sub(r'\\(["$\\])', r"\1", part) for part in (before, after))
+    return not _string_around(before + after, 0, len(before))
+
+
+def _string_around(text: str, begins: int, start: int) -> re.Match[str] | None:
+    """Find the quoted string that holds `start`, in the command that starts at `begins`."""
+    found = next((found for found in _NOT_BARE.finditer(text, begins) if found.end() > start), None)
+    string = found if found and found.start() < start and found[0][0] in "'\"" else None
+    is_literal = string and string[0].startswith("'")
+    if not is_literal and (inner := _OPEN_SUBSTITUTION.search(text, begins, start)):
+        return _string_around(text, inner.start() + 1, start)  # Quoting starts afresh in there.
+    return string
