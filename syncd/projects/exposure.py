@@ -1,26 +1,61 @@
 """Whether committing a source's skills would show them to people who cannot read the source."""
 
 import re
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Literal
 
 from syncd.config.address import Address, usual_name
+from syncd.config.model import GitSource
+from syncd.content.offers import Catalog
 from syncd.git import runner
 from syncd.git.checkout import Checkout
+from syncd.git.linked import supplied_address
 from syncd.util.files import read_bytes, scratch_folder
 from syncd.util.problems import SyncdError
 
-_PATIENCE = 5.0  # Seconds.
+Access = Literal["public", "private", "unknown"]
+
+_IDLE_SECONDS = 5.0
 _WITHOUT_LOGIN = "http:https:git"  # SSH would offer a key.
+
+
+def repositories_of(source: GitSource, catalog: Catalog) -> set[Address]:
+    """Where a catalog's text comes from: the source, its submodules and its marketplace's entries."""
+    addresses = {source.address}
+    for link in catalog.linked.values():
+        with suppress(SyncdError):  # Nothing is ever fetched from an address that is refused.
+            addresses.add(supplied_address(source, link.url))
+    return addresses
+
+
+def exposure(checkout: Checkout, repositories: Iterable[Address]) -> str | None:
+    """Say why committing text from these repositories might publish it. None if it would not.
+
+    What is pushed cannot be taken back. So a repository counts as private until it proves public, and a
+    remote of the project as public until its host turns a stranger away.
+    """
+    remotes = [remote for remote in checkout.remotes() if not remote.url.startswith("file:")]
+    if not remotes:
+        return None
+    private = [name for name, access in _ask(repositories).items() if access != "public"]
+    if not private:
+        return None
+    start, answers = f"{min(private)} could not be read without a login", _ask(remotes)
+    if public := [name for name, access in answers.items() if access == "public"]:
+        return f"{start}, but anyone can read {public[0]}"
+    if unknown := [name for name, access in answers.items() if access == "unknown"]:
+        return f"{start}, and no answer came on whether anyone can read {unknown[0]}"
+    return None
 
 
 def public_remote(checkout: Checkout, source: Address) -> str:
     """A remote of the project that anyone can read, unless the source proves public too. Or else empty."""
     remotes = [remote for remote in checkout.remotes() if not remote.url.startswith("file:")]
-    if not remotes or source.url.startswith("file:") or _is_public(source):
+    if not remotes or source.url.startswith("file:") or _access(source) == "public":
         return ""
-    with ThreadPoolExecutor() as pool:
-        answers = zip(remotes, pool.map(_is_public, remotes), strict=True)
-        return next((remote.repository for remote, is_public in answers if is_public), "")
+    return next((name for name, access in _ask(remotes).items() if access == "public"), "")
 
 
 def open_url(address: Address) -> str:
@@ -32,8 +67,17 @@ def open_url(address: Address) -> str:
     return f"https://{host}/{path.removeprefix('~/')}"
 
 
-def _is_public(address: Address) -> bool:
-    """Whether its host gives a listing without a login."""
+def _ask(addresses: Iterable[Address]) -> dict[str, Access]:
+    """Ask all their hosts at once. The answers are by repository."""
+    by_name = {address.repository: address for address in addresses}
+    with ThreadPoolExecutor() as pool:
+        return dict(zip(by_name, pool.map(_access, by_name.values()), strict=True))
+
+
+def _access(address: Address) -> Access:
+    """Ask a repository's host for a listing, without a login."""
+    if address.url.startswith("file:"):
+        return "private"
     url = open_url(address)
     # Each names the whole URL, so as to outrank what the person has set for its host.
     settings = [
@@ -45,8 +89,8 @@ def _is_public(address: Address) -> bool:
         trace = f"{folder}/trace"
         env = {"GIT_ALLOW_PROTOCOL": _WITHOUT_LOGIN, "GIT_TRACE_CURL": trace, "GIT_TRACE_CURL_NO_DATA": "1"}
         try:
-            runner.run(None, "ls-remote", url, "HEAD", settings=settings, env=env, idle_timeout=_PATIENCE)
-        except SyncdError:
-            return False
+            runner.run(None, "ls-remote", url, "HEAD", settings=settings, env=env, idle_timeout=_IDLE_SECONDS)
+        except SyncdError as error:
+            return "private" if error.problem.code in ("auth", "no-repository") else "unknown"
         # No setting keeps git from logging in with ~/.netrc.
-        return b"send header: authorization:" not in read_bytes(trace).lower()
+        return "private" if b"send header: authorization:" in read_bytes(trace).lower() else "public"
