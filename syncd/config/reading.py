@@ -4,6 +4,7 @@ import re
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec import inspect
 
 from syncd.config.model import SourceTable
 from syncd.util.files import read_bytes
@@ -14,8 +15,16 @@ T = TypeVar("T", bound=msgspec.Struct)
 
 LARGEST_FILE = 1_000_000
 _UNSEEN = "\r(?!\n)|[\xa0\u2000-\u200b\u202f\u3000\ufeff]"
-_TYPE_WORDS = {"str": "text in quotes", "bool": "true or false", "array": 'a list such as ["a", "b"]'}
-_TYPE_WORDS |= {"object": "a table", "int": "a number", "float": "a number"}
+# For each type of a key: what TOML gives for it, and what people call that.
+_KINDS: dict[type[inspect.Type], tuple[type, str]] = {
+    inspect.StrType: (str, "text in quotes"),
+    inspect.BoolType: (bool, "true or false"),
+    inspect.IntType: (int, "a number"),
+    inspect.FloatType: (float, "a number"),
+    inspect.VarTupleType: (list, 'a list such as ["a", "b"]'),
+    inspect.DictType: (dict, "a table"),
+    inspect.StructType: (dict, "a table"),
+}
 
 
 def config_error(path: str, cause: str, remedy: str) -> UsageError:
@@ -60,23 +69,36 @@ def parse_toml(text: str, path: str) -> dict[str, Any]:
         raise config_error(path, f"not valid TOML: {where}", remedy) from None
 
 
-def checked_table(table: dict[str, Any], kind: type[T], path: str, prefix: str = "") -> T:
+def checked_table(table: dict[str, Any], kind: type[T], path: str) -> T:
+    """Convert a file's content, or raise an error that names the first key that does not fit."""
     try:
         return msgspec.convert(table, kind)
     except msgspec.ValidationError as error:
-        cause, _, location = str(error).partition(" - at `$.")
-    key = location.rstrip("`")
-    if key.startswith("sources[") and kind is not SourceTable:  # msgspec does not say which one.
-        for name, source in table["sources"].items():
-            if not isinstance(source, dict):
-                remedy = f'Write [sources.{name}], and url = "..." below it.'
-                raise config_error(path, f"`sources.{name}` is not a table", remedy)
-            checked_table(source, SourceTable, path, f"sources.{name}.")
-    if unknown := re.fullmatch(r"(?s)Object contains unknown field `(.*)`", cause):
-        owner = type(getattr(kind(), key)) if key else kind
-        known = owner.__struct_encode_fields__
-        remedy = did_you_mean(unknown[1], known, f"The keys here are: {', '.join(known)}.")
-        raise config_error(path, f"unknown key `{prefix}{key}{'.' if key else ''}{unknown[1]}`", remedy)
-    expected = re.findall(r"\w+", cause.partition(", got")[0])
-    wanted = " or ".join(dict.fromkeys(_TYPE_WORDS[word] for word in expected if word in _TYPE_WORDS))
-    raise config_error(path, f"`{prefix}{key}` has the wrong kind of value", f"Make it {wanted or cause}.")
+        _check(table, inspect.type_info(kind), "", path)  # msgspec's own words do not name the source.
+        raise config_error(path, str(error), "Correct that value.") from None
+
+
+def _check(value: Any, wanted: inspect.Type, key: str, path: str) -> None:
+    """Raise if the value at a dotted key, or anything in it, is unknown or of the wrong kind."""
+    options = wanted.types if isinstance(wanted, inspect.UnionType) else (wanted,)
+    options = tuple(option for option in options if not isinstance(option, inspect.NoneType))
+    match next((option for option in options if type(value) is _KINDS[type(option)][0]), None):
+        case inspect.VarTupleType(item_type=item_type):
+            for index, item in enumerate(value):
+                _check(item, item_type, f"{key}[{index}]", path)
+        case inspect.DictType(value_type=value_type):
+            for name, item in value.items():
+                _check(item, value_type, f"{key}.{name}", path)
+        case inspect.StructType(fields=fields):
+            known = {field.encode_name: field.type for field in fields}
+            for name, item in value.items():
+                inner = f"{key}.{name}" if key else name
+                if name not in known:
+                    remedy = did_you_mean(name, known, f"The keys here are: {', '.join(known)}.")
+                    raise config_error(path, f"unknown key `{inner}`", remedy)
+                _check(item, known[name], inner, path)
+        case None if isinstance(wanted, inspect.StructType) and wanted.cls is SourceTable:
+            raise config_error(path, f"`{key}` is not a table", f'Write [{key}], and url = "..." below it.')
+        case None:
+            words = " or ".join(dict.fromkeys(_KINDS[type(option)][1] for option in options))
+            raise config_error(path, f"`{key}` has the wrong kind of value", f"Make it {words}.")
