@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import inspect
 
-from syncd.config.model import SourceTable
+from syncd.config.model import ConfigFile, SourceTable
 from syncd.util.files import read_bytes
 from syncd.util.problems import UsageError, did_you_mean
 from syncd.util.text import redact
@@ -95,6 +95,8 @@ def _check(value: Any, wanted: inspect.Type, key: str, path: str) -> None:
                 inner = f"{key}.{name}" if key else name
                 if name not in known:
                     remedy = did_you_mean(name, known, f"The keys here are: {', '.join(known)}.")
+                    if name in ConfigFile.__struct_encode_fields__:  # As when it is added at the file's end.
+                        remedy = f"`{name}` is for the whole file. Move it above the first [table]."
                     raise config_error(path, f"unknown key `{inner}`", remedy)
                 _check(item, known[name], inner, path)
         case None if isinstance(wanted, inspect.StructType) and wanted.cls is SourceTable:

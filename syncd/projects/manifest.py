@@ -41,6 +41,8 @@ def load_manifest(checkout: Checkout, personal: Config, table: dict[str, Any] | 
     forbidden += [f"sources.{name}.push" for name, source in file.sources.items() if source.push]
     if forbidden:
         remedy = "Remove it. Each person decides that for themselves."
+        if forbidden[0] == "timeout":
+            remedy = f"Move it to the top of your own config, {personal.path}. It counts for projects too."
         raise config_error(path, f"a project cannot set `{forbidden[0]}`", remedy)
     config = Checker(path, (), personal.allowed).config(file, DEFAULT_INTERVAL)
     for name, source in config.sources.items():

@@ -89,3 +89,10 @@ def test_a_worktree_whose_repository_moved_says_so(home, shared, team, tmp_path)
     home.run("reset", "a", cwd=tmp_path / "worktree")
     assert sorted(os.listdir(tmp_path / "worktree/.agents/skills")) == ["a", "b"]
     assert not shared.path.exists()
+
+
+def test_a_timeout_in_the_manifest_says_where_it_belongs(home, make_repo):
+    app = make_repo("app", {"syncd.toml": 'timeout = "2m"\n'})
+    [problem] = home.json("sync", cwd=app.path, status=None)["problems"]
+    assert "cannot set `timeout`" in problem["message"]
+    assert str(home.config) in problem["remedy"]
