@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from syncd.util.text import count, some
 
@@ -43,6 +43,16 @@ Code = Literal[
 ]  # fmt: skip
 
 
+THE_SKILL = "<skill>"  # Stands for the skill's name in a `Template`.
+
+
+class Template(Struct, frozen=True):
+    """A problem's words without its skill's name. Problems with equal templates can be told as one."""
+
+    message: str
+    remedy: str
+
+
 class Problem(Struct, frozen=True):
     code: Code
     message: str
@@ -50,6 +60,7 @@ class Problem(Struct, frozen=True):
     level: Level = "warning"
     skill: str = ""
     source: str = ""
+    template: Template | UnsetType = UNSET  # Set by `skill_problem`. Unset, it is left out of stored records.
 
 
 class SyncdError(Exception):
@@ -66,6 +77,14 @@ class UsageError(SyncdError):
     """Wrong usage or config, found before anything changed."""
 
     exit_status = 2
+
+
+def skill_problem(
+    code: Code, message: str, remedy: str, level: Level, skill: str, source: str = ""
+) -> Problem:
+    """Make a problem that many skills may share. `<skill>` in its words stands for the skill's name."""
+    named = message.replace(THE_SKILL, skill, 1), remedy.replace(THE_SKILL, skill)
+    return Problem(code, *named, level, skill, source, Template(message, remedy))
 
 
 def disk_problem(error: OSError, doing: str, skill: str = "") -> Problem:
