@@ -94,7 +94,7 @@ def _quoted(each: Rewrite, text: str, folder: str, files: Files, *, has_grants: 
             return each
         if spot.quoting is Quoting.SINGLE:
             return each
-    quote = '"' if spot and spot.quoting is Quoting.NONE else _quote_for_grant(text, each.offset)
+    quote = spot.quote if spot and spot.quote else _quote_for_grant(text, each.offset)
     return Rewrite(each.offset, old, quote + folder + place + quote)
 
 
