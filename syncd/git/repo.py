@@ -136,10 +136,10 @@ class Repo(git.Repo):
 
     def entry_at(self, commit: Commit, path: str) -> Any:
         """The tree, blob or submodule at a path, or None."""
-        entry: Any = commit.tree
-        for name in filter(None, path.split("/")):
-            entry = _entries(entry).get(name)
-        return entry
+        try:
+            return commit.tree / path if path else commit.tree
+        except KeyError:
+            return None
 
     def file_of(self, entry: Any) -> File | None:
         """None for a folder, and for no entry."""
@@ -150,18 +150,13 @@ class Repo(git.Repo):
     def files_in(self, folder: Any) -> Files:
         """The files below an entry. There are none unless it is a folder."""
         files: Files = {}
-        for name, entry in _entries(folder).items():
+        entries: Any = folder.traverse() if isinstance(folder, Tree) else ()
+        for entry in entries:
             if file := self.file_of(entry):
-                files[name] = file
-            else:
-                files |= {f"{name}/{path}": inner for path, inner in self.files_in(entry).items()}
+                files[entry.path.removeprefix(f"{folder.path}/")] = file
             if len(files) > limits.SOURCE_FILES:
                 raise OutputTooLargeError(limits.TREE_LISTING_BYTES)
         return files
-
-
-def _entries(folder: Any) -> dict[str, Any]:
-    return {each.name: each for each in folder} if isinstance(folder, Tree) else {}
 
 
 @contextmanager

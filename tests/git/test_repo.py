@@ -3,7 +3,7 @@
 import pytest
 
 from syncd.actions.adopt.lineage import Lineage, trace
-from syncd.content.files import REGULAR, File, blob_id
+from syncd.content.files import REGULAR, SUBMODULE, File, blob_id
 from syncd.git import runner
 from syncd.git.errors import GitError
 from syncd.git.repo import open_repo
@@ -32,6 +32,20 @@ def test_commits_and_files_have_the_ids_that_git_gives(repo):
             opened.id_of(commits[1])
         ]
     assert not runner._running
+
+
+def test_a_submodule_is_one_more_entry(repo):
+    linked = repo.head
+    for path in ("vendor", "a/inner"):
+        repo.git("update-index", "--add", "--cacheinfo", f"{SUBMODULE},{linked},{path}")
+    repo.git("commit", "--quiet", "--message=Submodules")
+    with open_repo(str(repo.path)) as opened:
+        commit = opened.commit("HEAD")
+        files = opened.files_in(opened.entry_at(commit, "a"))
+        assert files.keys() == {"one.md", "deep/two.md", "inner"}
+        assert files["inner"] == File(SUBMODULE, linked)
+        assert "a/inner" in opened.files_in(opened.entry_at(commit, ""))
+        assert opened.entry_at(commit, "vendor/below") is None
 
 
 def test_a_hooks_variables_lead_to_no_other_repository(repo, tmp_path, monkeypatch):
