@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from syncd.config.address import Address, parse_address, require_allowed
 from syncd.config.load import load_config
 from syncd.config.paths import Paths
+from syncd.git.errors import WebPageError
 from syncd.git.mirror import Mirror
 from syncd.git.remote import Remote
 from syncd.util.files import is_within
@@ -103,7 +104,6 @@ _REF_AND_SKILL = re.compile(r"(?P<rest>[^#]+)#(?P<ref>[^@#]*)@(?P<skill>[^@:#/.]
 _HOST_FIRST = re.compile(r"(?:[A-Za-z0-9][A-Za-z0-9-]*\.)+[A-Za-z]{2,}/[^:]+")
 _ARCHIVES = (".skill", ".zip", ".tar", ".tar.gz", ".tgz")
 _FORGES = ("github.com", "gitlab.com", "bitbucket.org", "dev.azure.com", "codeberg.org")
-_WEB_PAGE = re.compile(r"is this a git repository\?|invalid server response|unable to update url base")
 
 
 class Pasted(Struct, frozen=True):
@@ -147,7 +147,7 @@ def refuse_archive(text: str) -> None:
 def if_no_git_host(address: Address, error: SyncdError) -> SyncdError:
     """The error to show when a first fetch has failed, as the address may be that of an ordinary site."""
     is_on_the_web = address.url.startswith("http") and not address.url.rstrip("/").endswith(".git")
-    is_absent = error.problem.code == "no-repository" or _WEB_PAGE.search(error.problem.message)
+    is_absent = error.problem.code == "no-repository" or isinstance(error, WebPageError)
     is_forge = address.repository.partition("/")[0] in (*_FORGES, _github_host())
     if is_forge or not (is_on_the_web and is_absent):
         return error

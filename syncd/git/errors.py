@@ -2,6 +2,7 @@
 
 import re
 import time
+from enum import Enum
 
 from msgspec.structs import replace
 
@@ -9,7 +10,19 @@ from syncd.content.limits import MB
 from syncd.util.problems import Code, SyncdError
 from syncd.util.text import one_line, redact
 
-_KINDS: tuple[tuple[Code, str, str], ...] = (
+
+class Symptom(Enum):
+    """A failure that some caller deals with in its own way. The value is how git words it."""
+
+    WEB_PAGE = r"unable to update url base|is this a git repository\?|invalid server response"
+    NO_DELTA_BASE = r"unresolved delta|from promisor remote"
+    NO_SHALLOW_FETCH = r"does not support shallow"
+    OBJECT_FORMAT = r"object format"
+    NO_MESSAGE = r"\A\s*\Z"
+
+
+# A problem's code, git's words for it, and the remedy. The first that matches counts.
+_CAUSES: tuple[tuple[Code, str, str], ...] = (
     (
         "no-git",
         r"xcrun: error|xcode-select: |agreed to the Xcode",
@@ -46,7 +59,7 @@ _KINDS: tuple[tuple[Code, str, str], ...] = (
     ),
     (
         "network",
-        r"unable to update url base|is this a git repository\?|invalid server response",
+        Symptom.WEB_PAGE.value,
         "A web page answered in git's place. Log in to the network or the VPN, and check the URL.",
     ),
     (
@@ -71,19 +84,15 @@ class GitError(SyncdError):
     """A git command failed. `retry_at` is the Unix time at which the host may be asked again, if it said."""
 
     def __init__(self, stderr: str, status: int = 128, retry_at: float = 0) -> None:
-        self.stderr = stderr
-        self.status = status
+        self.symptoms = {symptom for symptom in Symptom if re.search(symptom.value, stderr)}
         self.retry_at = retry_at
         lines = [line.strip() for line in stderr.splitlines() if line.strip() and not re.search(_NOISE, line)]
         said = " ".join(re.sub(r"^(fatal|error): ", "", line) for line in lines[-4:])
-        code, remedy = next((code, remedy) for code, pattern, remedy in _KINDS if re.search(pattern, stderr))
+        code, remedy = next((code, remedy) for code, words, remedy in _CAUSES if re.search(words, stderr))
         cause = one_line(redact(said))[:500].rstrip(".") or f"git ended with status {status}"
         super().__init__(code, f"{cause}.", remedy)
-
-    @property
-    def is_unexplained(self) -> bool:
-        """Whether nothing points elsewhere, so that the mirror is worth examining."""
-        return self.problem.code == "git" and self.status > 0
+        # Nothing points elsewhere, not even a signal, so the mirror is worth examining.
+        self.is_unexplained = code == "git" and status > 0
 
 
 class DamagedMirrorError(GitError):
@@ -102,6 +111,10 @@ class SingleFilesRefusedError(GitError):
 class OtherFormatError(GitError):
     def __init__(self) -> None:
         super().__init__("The repository and its cached copy use different hashes (SHA-1 and SHA-256)")
+
+
+class WebPageError(SyncdError):
+    """A fetch failed because a web page answered in git's place."""
 
 
 class SilenceError(SyncdError):

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 from syncd.content import limits
 from syncd.git import blobs, runner
-from syncd.git.errors import GitError, OtherFormatError, SingleFilesRefusedError
+from syncd.git.errors import GitError, OtherFormatError, SingleFilesRefusedError, Symptom
 from syncd.git.mirror import FULL_COMMIT, Mirror
 from syncd.util.cache import digest
 from syncd.util.files import remove_tree
@@ -31,7 +31,6 @@ _ALL_HISTORY = 2**31 - 1
 _NO_FILES, _TINY_FILES, _SMALL_FILES = "blob:none", "blob:limit=32k", "blob:limit=1m"
 _FEW_NAMES = 32_000  # Bytes of a commit without its files. This is some 500 files.
 _MOST_UNASKED = 5 * limits.MB  # Past this, asking for less is quicker, even at one more connection.
-_LACKS_A_BASE = r"unresolved delta|from promisor remote"
 _FOUND = "refs/found"
 
 
@@ -242,7 +241,7 @@ class Remote:
                 return None
             os.renames(f"{folder}/{digest(found[0])}/ref", f"{self.mirror.path}/{_local(found[0])}")
         except GitError as error:
-            if error.stderr.strip():  # Git may fail without a word when no pattern matches.
+            if Symptom.NO_MESSAGE not in error.symptoms:  # Git may fail so when no pattern matches.
                 raise
             return None
         finally:
@@ -284,7 +283,7 @@ class Remote:
             pass
         except GitError as error:
             # The host may send a file as its difference from one that was too large to come along.
-            if not re.search(_LACKS_A_BASE, error.stderr):
+            if Symptom.NO_DELTA_BASE not in error.symptoms:
                 raise
         finally:
             self._most_bytes = None
@@ -308,9 +307,10 @@ class Remote:
         try:
             self._run(*_FETCH, *options, *arguments, stdin=stdin, settings=settings)
         except GitError as error:
-            if depth and "does not support shallow" in error.stderr:
+            may_be_the_format = error.is_unexplained or Symptom.OBJECT_FORMAT in error.symptoms
+            if depth and Symptom.NO_SHALLOW_FETCH in error.symptoms:
                 self._fetch(*arguments, stdin=stdin, files=files)
-            elif (error.is_unexplained or "object format" in error.stderr) and self._has_other_format():
+            elif may_be_the_format and self._has_other_format():
                 raise OtherFormatError from None
             else:
                 raise

@@ -14,13 +14,13 @@ from syncd.config.model import GitSource, Source
 from syncd.config.paths import Paths
 from syncd.git import blobs
 from syncd.git.branch import newest_or_empty
-from syncd.git.errors import GitError, OtherFormatError, SingleFilesRefusedError
+from syncd.git.errors import GitError, OtherFormatError, SingleFilesRefusedError, Symptom, WebPageError
 from syncd.git.mirror import FULL_COMMIT, Mirror
 from syncd.git.remote import Remote
 from syncd.git.runner import Chores
 from syncd.sources.health import record_check
 from syncd.util import activity
-from syncd.util.problems import Problem, SyncdError, disk_problem
+from syncd.util.problems import Problem, SyncdError, problem_of
 from syncd.util.text import some
 
 T = TypeVar("T")
@@ -31,7 +31,7 @@ _ADDRESS_SPACE_EACH = 300 << 20  # A fetch has two threads, and glibc sets aside
 class Fetched(Struct, frozen=True):
     commit: str = ""
     problem: Problem | None = None
-    retry_at: float = 0
+    is_web_page: bool = False  # That is what answered in git's place.
 
 
 def fetch_sources(
@@ -81,8 +81,9 @@ def fetch_one(
     if not isinstance(source, GitSource):
         return ""
     fetched = fetch_sources(paths, [source], timeout, dry_run=dry_run, meanwhile=meanwhile)[source.name]
-    if fetched.problem:
-        raise SyncdError(fetched.problem.code, fetched.problem.message, fetched.problem.remedy)
+    if problem := fetched.problem:
+        error_type = WebPageError if fetched.is_web_page else SyncdError
+        raise error_type(problem.code, problem.message, problem.remedy)
     return fetched.commit
 
 
@@ -149,37 +150,36 @@ def source_problem(source: Source, problem: Problem) -> Problem:
 def _fetch_repository(
     paths: Paths, group: list[GitSource], timeout: float, dry_run: bool, meanwhile: Chores
 ) -> dict[str, Fetched]:
+    """Fetch the sources of one repository in turn, and record how each check went."""
     commits: dict[str, str] = {}  # By revision: two spellings of a repository share one request.
-
-    def fetch(source: GitSource) -> Fetched:
-        def update(remote: Remote) -> str:
-            remote.meanwhile = meanwhile
-            chosen = source.selection
-            remote.wants_most_files = not (chosen.path or chosen.plugins or chosen.include or chosen.only)
-            return _update(remote, source, commits, dry_run)
-
+    results = {}
+    for source in group:
+        update = partial(_update, source=source, commits=commits, dry_run=dry_run, meanwhile=meanwhile)
+        retry_at = 0.0
         try:
-            return Fetched(with_remote(paths.cache, source, timeout, update))
-        except SyncdError as error:
-            retry_at = error.retry_at if isinstance(error, GitError) else 0
-            return Fetched(problem=source_problem(source, error.problem), retry_at=retry_at)
-        except OSError as error:
-            return Fetched(problem=source_problem(source, disk_problem(error, "write to the cache")))
-
-    results = {source.name: fetch(source) for source in group}
-    if not dry_run:
-        for source in group:
-            record_check(paths.state, source, results[source.name].problem, results[source.name].retry_at)
+            fetched = Fetched(with_remote(paths.cache, source, timeout, update))
+        except (SyncdError, OSError) as error:
+            fetched = Fetched(problem=source_problem(source, problem_of(error, "write to the cache")))
+            if isinstance(error, GitError):
+                fetched = replace(fetched, is_web_page=Symptom.WEB_PAGE in error.symptoms)
+                retry_at = error.retry_at
+        if not dry_run:
+            record_check(paths.state, source, fetched.problem, retry_at)
+        results[source.name] = fetched
     return results
 
 
-def _update(remote: Remote, source: GitSource, commits: dict[str, str], dry_run: bool) -> str:
+def _update(
+    remote: Remote, source: GitSource, commits: dict[str, str], dry_run: bool, meanwhile: Chores
+) -> str:
     """Fetch a source's commit and catalogue it. The catalog's code is imported late, so git starts first."""
-    mirror, revision = remote.mirror, source.revision
+    mirror, revision, chosen = remote.mirror, source.revision, source.selection
+    remote.meanwhile = meanwhile
+    remote.wants_most_files = not (chosen.path or chosen.plugins or chosen.include or chosen.only)
     if FULL_COMMIT.fullmatch(revision):
         from syncd.sources.catalog import uncatalogued
 
-        watching = remote if source.selection.plugins and not (source.pin or dry_run) else None
+        watching = remote if chosen.plugins and not (source.pin or dry_run) else None
         if not next(uncatalogued(mirror, source, revision, watching), None):
             return revision
     started = time.time()

@@ -1,7 +1,9 @@
 """Private, slow and odd hosts."""
 
+import http.server
 import os
 import shutil
+import threading
 
 import pytest
 
@@ -157,3 +159,15 @@ def test_short_addresses_reach_the_right_url(home, repo, typed, asked):
     repo.git("config", "--global", f"url.{repo.url}.insteadOf", asked)
     assert home.json("subscribe", typed)["source"] == "team"
     assert home.installed() == ["a", "b"]
+
+
+def test_a_web_page_in_gits_place_is_called_one(home):
+    write(home.path / "docs/info/refs", "<html>\tWelcome</html>\n")
+    with http.server.HTTPServer(("127.0.0.1", 0), http.server.SimpleHTTPRequestHandler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            url = f"http://127.0.0.1:{server.server_port}/docs"
+            said = home.run("subscribe", url, status=1).stderr
+        finally:
+            server.shutdown()
+    assert "answers as a web site" in said
