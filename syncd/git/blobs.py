@@ -26,15 +26,23 @@ _CHUNK = 1 << 20
 _FIT_IN_A_PIPE = 50  # Blobs in a request that can be written before anybody reads the answer.
 _REMEMBERED_FILE, _REMEMBERED_IN_ALL = 200_000, 16 * MB  # Bytes.
 
+Chunks = Iterator[bytes]
+
 
 class _Memory:
     """Small files that have been read, since naming, examining and installing a skill read the same ones."""
 
     def __init__(self) -> None:
         self.files: dict[str, bytes] = {}
-        self.room = 0
+        self.room = _REMEMBERED_IN_ALL
         self.users = 0
         self.lock = threading.Lock()
+
+    def add(self, blob: str, data: bytes) -> None:
+        with self.lock:
+            if blob not in self.files:
+                self.files[blob] = data
+                self.room -= len(data)
 
 
 _memory = _Memory()
@@ -42,10 +50,8 @@ _memory = _Memory()
 
 @contextmanager
 def remembering() -> Iterator[None]:
-    """Within this, on any thread, small files that a `Reader` remembers need no git."""
+    """Keep the small files that a `Reader` remembers, for all threads, until the last such block ends."""
     with _memory.lock:
-        if not _memory.users:
-            _memory.room = _REMEMBERED_IN_ALL
         _memory.users += 1
     try:
         yield
@@ -53,7 +59,7 @@ def remembering() -> Iterator[None]:
         with _memory.lock:
             _memory.users -= 1
             if not _memory.users:
-                _memory.files, _memory.room = {}, 0
+                _memory.files, _memory.room = {}, _REMEMBERED_IN_ALL
 
 
 class Reader(ExitStack):
@@ -61,37 +67,31 @@ class Reader(ExitStack):
 
     def __init__(self, git_dir: str, *, remembers: bool = False) -> None:
         super().__init__()
+        if remembers:
+            self.enter_context(remembering())
         self._remembers = remembers
         self._git_dir = git_dir
         self._idle: list[runner.Process] = []
 
-    def stream(self, blobs: Sequence[str]) -> Iterator[Iterator[bytes] | None]:
-        """Each blob's chunks, in order; None for one that is absent."""
+    def stream(self, blobs: Sequence[str]) -> Iterator[Chunks | None]:
+        """Give each blob's chunks, in order; None for one that is absent."""
         known = _memory.files
         at_hand = {blob for blob in blobs if blob in known}
-        answers = self.from_git([blob for blob in blobs if blob not in at_hand])
+        answers = self.ask_git(git_ids(self._git_dir, [blob for blob in blobs if blob not in at_hand]))
         for blob in blobs:
             yield iter([known[blob]]) if blob in at_hand else next(answers)
         next(answers, None)  # Frees git for the next request.
 
-    def from_git(self, blobs: Sequence[str]) -> Iterator[Iterator[bytes] | None]:
-        """As `stream`, but with nothing taken from memory. Git is asked at once."""
-        git_ids = {name: blob for blob, name in sha1_names(self._git_dir).items()} if blobs else {}
-        return self.by_git_ids([git_ids.get(blob, blob) for blob in blobs])
-
-    def by_git_ids(self, blobs: Sequence[str]) -> Iterator[Iterator[bytes] | None]:
-        if not blobs:
+    def ask_git(self, ids: Sequence[str]) -> Iterator[Chunks | None]:
+        """As `stream`, but by git's own ids and with nothing from memory. The request is sent at once."""
+        if not ids:
             return iter(())
         process = self._idle.pop() if self._idle else self._start()
-        if len(blobs) <= _FIT_IN_A_PIPE:
-            _ask(process, blobs)
+        if len(ids) <= _FIT_IN_A_PIPE:
+            _ask(process, ids)
         else:
-            threading.Thread(target=_ask, args=(process, blobs), daemon=True).start()
-        return self._read(process, blobs)
-
-    def _read(self, process: runner.Process, blobs: Sequence[str]) -> Iterator[Iterator[bytes] | None]:
-        yield from _answers(process, blobs, _REMEMBERED_FILE if self._remembers else 0)
-        self._idle.append(process)  # Never one whose answer was left half read.
+            threading.Thread(target=_ask, args=(process, ids), daemon=True).start()
+        return self._answers(process, ids)
 
     def _start(self) -> runner.Process:
         process = self.enter_context(runner.started(self._git_dir, "cat-file", "--batch"))
@@ -99,6 +99,26 @@ class Reader(ExitStack):
             with suppress(OSError):  # So that git unpacks the next files while we work on these.
                 fcntl.fcntl(process.stdout, fcntl.F_SETPIPE_SZ, _CHUNK)
         return process
+
+    def _answers(self, process: runner.Process, ids: Sequence[str]) -> Iterator[Chunks | None]:
+        assert process.stdout
+        for blob in ids:
+            header = process.stdout.readline().split()
+            if header[1:] == [b"missing"]:
+                yield None
+                continue
+            if len(header) != 3:
+                raise _why_it_ended(process)
+            size = int(header[2])
+            chunks = _chunks(process.stdout, blob, size)
+            if self._remembers and size < min(_REMEMBERED_FILE, _memory.room):
+                data = b"".join(chunks)
+                _memory.add(blob, data)
+                chunks = iter([data])
+            yield chunks
+            for _ in chunks:  # Whatever the caller left unread.
+                pass
+        self._idle.append(process)  # Never one whose answer was left half read.
 
 
 def is_sha256(git_dir: str) -> bool:
@@ -117,23 +137,21 @@ def sha1_names(git_dir: str) -> dict[str, str]:
     names = {blob: known[blob] for blob in sizes if blob in known}
     new = [blob for blob in sizes if blob not in known]
     with Reader(git_dir) as reader:
-        for blob, chunks in zip(new, reader.by_git_ids(new), strict=True):
+        for blob, chunks in zip(new, reader.ask_git(new), strict=True):
             names[blob] = streamed_blob_id(sizes[blob], required(chunks))
     if names != known:
         cache.save(path, names)
     return names
 
 
-def git_ids_of(git_dir: str, blobs: Collection[str]) -> list[str]:
-    """Git's own ids for those of the blobs that the mirror has."""
-    if not blobs:
-        return []
-    names = sha1_names(git_dir)
-    return [blob for blob in sizes_of(git_dir) if names.get(blob, blob) in blobs]
+def git_ids(git_dir: str, blobs: Collection[str]) -> list[str]:
+    """Git's own id for each of these blobs."""
+    ids = {name: blob for blob, name in sha1_names(git_dir).items()} if blobs else {}
+    return [ids.get(blob, blob) for blob in blobs]
 
 
-def stream(git_dir: str, blobs: Sequence[str]) -> Iterator[Iterator[bytes] | None]:
-    """Each blob's chunks, in order; None for one that is absent."""
+def stream(git_dir: str, blobs: Sequence[str]) -> Iterator[Chunks | None]:
+    """Give each blob's chunks, in order; None for one that is absent."""
     with Reader(git_dir) as reader:
         yield from reader.stream(blobs)
 
@@ -141,7 +159,7 @@ def stream(git_dir: str, blobs: Sequence[str]) -> Iterator[Iterator[bytes] | Non
 def verify(git_dir: str) -> None:
     """Read every blob. Raises GitError if one is not what its id says."""
     with Reader(git_dir) as reader:
-        for chunks in reader.by_git_ids(list(sizes_of(git_dir))):
+        for chunks in reader.ask_git(list(sizes_of(git_dir))):
             required(chunks)
 
 
@@ -158,13 +176,15 @@ def are_sound(git_dir: str, needed: Sequence[str], optional: Sequence[str]) -> b
     """Whether the mirror has every needed blob, and those that it has of either kind are undamaged."""
     try:
         with Reader(git_dir) as reader:
-            present = [chunks is not None for chunks in reader.from_git([*needed, *optional])]
+            answers = reader.ask_git(git_ids(git_dir, [*needed, *optional]))
+            present = [chunks is not None for chunks in answers]
     except GitError:
         return False
     return all(present[: len(needed)])
 
 
-def required(chunks: Iterator[bytes] | None) -> Iterator[bytes]:
+def required(chunks: Chunks | None) -> Chunks:
+    """Give a blob's chunks, or raise if the mirror lacks it."""
     if chunks is None:
         raise DamagedMirrorError
     return chunks
@@ -176,35 +196,6 @@ def sizes_of(git_dir: str, blobs: Collection[str] | None = None) -> dict[str, in
     listing = runner.run(git_dir, "cat-file", "--batch-check", *everything, stdin=runner.lines(blobs or ()))
     rows = [line.split() for line in listing.decode().splitlines()]
     return {row[0]: int(row[2]) for row in rows if row[1] == "blob"}
-
-
-def _answers(
-    process: runner.Process, blobs: Sequence[str], remembered_below: int
-) -> Iterator[Iterator[bytes] | None]:
-    assert process.stdout
-    for blob in blobs:
-        header = process.stdout.readline().split()
-        if header[1:] == [b"missing"]:
-            yield None
-            continue
-        if len(header) != 3:
-            raise _why_it_ended(process)
-        size = int(header[2])
-        chunks = _chunks(process.stdout, blob, size)
-        if size < min(remembered_below, _memory.room):
-            data = b"".join(chunks)
-            _remember(blob, data)
-            chunks = iter([data])
-        yield chunks
-        for _ in chunks:  # Whatever the caller left unread.
-            pass
-
-
-def _remember(blob: str, data: bytes) -> None:
-    with _memory.lock:
-        if _memory.users and blob not in _memory.files:
-            _memory.files[blob] = data
-            _memory.room -= len(data)
 
 
 def _why_it_ended(process: runner.Process) -> GitError:
@@ -222,7 +213,8 @@ def _ask(process: runner.Process, blobs: Sequence[str]) -> None:
         process.stdin.flush()
 
 
-def _chunks(pipe: IO[bytes], blob: str, size: int) -> Iterator[bytes]:
+def _chunks(pipe: IO[bytes], blob: str, size: int) -> Chunks:
+    """Read one blob from git's answer, and raise at its end if it is not what its id says."""
     algorithm = "sha256" if len(blob) == SHA256_DIGITS else "sha1"
     hasher = hashlib.new(algorithm, b"blob %d\0" % size, usedforsecurity=False)  # Git does not check.
     while size:

@@ -24,9 +24,8 @@ class Checkout(Struct, frozen=True):
     @property
     def common_dir(self) -> str:
         """The git folder that all of a repository's worktrees share."""
-        if not os.path.exists(pointer := f"{self.git_dir}/commondir"):
-            return self.git_dir
-        return os.path.realpath(os.path.join(self.git_dir, os.fsdecode(read_bytes(pointer)).rstrip("\n")))
+        pointer = _text_of(f"{self.git_dir}/commondir").rstrip("\n")
+        return os.path.realpath(os.path.join(self.git_dir, pointer)) if pointer else self.git_dir
 
     def names(self) -> frozenset[str]:
         """What it has in common with its worktrees and clones: its git folder and its remotes."""
@@ -40,10 +39,8 @@ class Checkout(Struct, frozen=True):
         return found
 
     def _urls(self) -> list[str]:
-        with suppress(FileNotFoundError):
-            sections = re.findall(_REMOTE, os.fsdecode(read_bytes(f"{self.common_dir}/config")))
-            return [url for section in sections for url in re.findall(_URL, section)]
-        return []
+        sections = re.findall(_REMOTE, _text_of(f"{self.common_dir}/config"))
+        return [url for section in sections for url in re.findall(_URL, section)]
 
     def _names_of(self, url: str) -> list[str]:
         if url.startswith(("/", ".", "file:///")):
@@ -76,8 +73,7 @@ class Checkout(Struct, frozen=True):
 
     def hidden(self) -> list[str]:
         """The paths that `hide` keeps out of `git status`, in any worktree."""
-        path = f"{self.common_dir}/info/exclude"
-        blocks = re.finditer(_BLOCK, os.fsdecode(read_bytes(path)) if os.path.exists(path) else "")
+        blocks = re.finditer(_BLOCK, _text_of(f"{self.common_dir}/info/exclude"))
         patterns = {pattern for block in blocks for pattern in block[0].splitlines()[1:-1]}
         return [self.root + re.sub(r"\\(.)", r"\1", pattern) for pattern in patterns]
 
@@ -98,12 +94,12 @@ class Checkout(Struct, frozen=True):
         return sorted(re.sub(r"[\\*?\[ ]", r"\\\g<0>", path) for path in inside)
 
     def _write_block(self, name: str, patterns: list[str], *, at_top: bool) -> None:
-        """Worktrees share one exclude file, so each has its own blocks."""
+        """Replace a block of patterns in the exclude file. Worktrees share that, so each has its own."""
         common = self.common_dir
         path, label = f"{common}/info/exclude", f"syncd{name} ({os.path.basename(self.git_dir)})"
         block = "\n".join([f"# Begin {label}", *patterns, f"# End {label}\n"]) if patterns else ""
         with locked(f"{common}/syncd/exclude.lock"):
-            before = os.fsdecode(read_bytes(path)) if os.path.exists(path) else ""
+            before = _text_of(path)
             ours = rf"(?ms)^# Begin {re.escape(label)}$.*?^# End {re.escape(label)}\n"
             after, found = re.subn(ours, lambda _: block, before)
             if not found and at_top:
@@ -139,5 +135,9 @@ def find_checkout(folder: str) -> Checkout | None:
     if os.lstat(marker).st_uid != os.geteuid() and os.geteuid() != 0:
         return None  # As for git: somebody else's repository, in /tmp say, does not get to configure us.
     if os.path.isfile(marker):
-        marker = os.path.join(root, os.fsdecode(read_bytes(marker)).removeprefix("gitdir:").strip())
+        marker = os.path.join(root, _text_of(marker).removeprefix("gitdir:").strip())
     return Checkout(root, os.path.realpath(marker))
+
+
+def _text_of(path: str) -> str:
+    return os.fsdecode(read_bytes(path)) if os.path.exists(path) else ""

@@ -10,6 +10,8 @@ from syncd.content.limits import MB
 from syncd.util.problems import Code, SyncdError
 from syncd.util.text import one_line, redact
 
+SKILLS_STAY = "Installed skills stay as they are."
+
 
 class Symptom(Enum):
     """A failure that some caller deals with in its own way. The value is how git words it."""
@@ -65,15 +67,15 @@ _CAUSES: tuple[tuple[Code, str, str], ...] = (
     (
         "network",
         r"error: (429|503)|high load|rate limit",
-        "The host is busy. Try again later. Installed skills stay as they are.",
+        f"The host is busy. Try again later. {SKILLS_STAY}",
     ),
     (
         "network",
         r"unable to (access|connect|look up)|Could not (resolve|read from remote)|Connection |remote error"
         r"|hung up|early EOF|RPC failed|unexpected disconnect|not allowed|protocol error|remote: aborting",
-        "Check the network and the URL. Installed skills stay as they are.",
+        f"Check the network and the URL. {SKILLS_STAY}",
     ),
-    ("git", r"", "Mend what git names, then run `syncd sync`. Installed skills stay as they are."),
+    ("git", r"", f"Mend what git names, then run `syncd sync`. {SKILLS_STAY}"),
 )
 _NOISE = r"\d+% \(|objects: \d|remote: Total|^warning: filtering|^hint:|^Please make|^and the repo"
 _RETRY_AFTER = rb"(?i)Recv header: retry-after: *([^\r\n]+)"

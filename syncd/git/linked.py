@@ -24,6 +24,7 @@ from syncd.util.cache import digest
 from syncd.util.problems import Problem, SyncdError
 
 _MOST_LINKED = 300
+_ASK_OWNER = "Ask its owner to correct it."
 _URL = r"(?P<host>\w+://[^/]*/|[^/]+:)(?P<path>[^?]*)"
 
 
@@ -32,10 +33,10 @@ def supplied_address(source: GitSource, text: str) -> Address:
     try:
         address = parse_address(text)
     except SyncdError as error:
-        raise SyncdError("bad-address", error.problem.message, "Ask its owner to correct it.") from None
+        raise SyncdError("bad-address", error.problem.message, _ASK_OWNER) from None
     if address.url.startswith("file:") and not source.address.url.startswith("file:"):
         message = "It names a repository on this machine, which only a local source may do."
-        raise SyncdError("bad-address", message, "Ask its owner to correct it.")
+        raise SyncdError("bad-address", message, _ASK_OWNER)
     require_allowed(address, source.allowed)
     return address
 
@@ -86,11 +87,10 @@ class LinkedCommit(Commit):
             # Offline, it fails as its last fetch did. Or it would hold up the rest of the source.
             if remote:
                 cache.save(failure, error.problem, lasting=True)
-            problem = (None if remote else cache.load(failure, Problem, lasting=True)) or error.problem
-            self.linked[folder] = Linked(url, ref, is_unreachable=problem.code != "no-ref")
-            if problem is error.problem:
-                raise
-            raise SyncdError(problem.code, problem.message, problem.remedy) from None
+            elif last := cache.load(failure, Problem, lasting=True):
+                error = SyncdError(last.code, last.message, last.remedy)
+            self.linked[folder] = Linked(url, ref, is_unreachable=error.problem.code != "no-ref")
+            raise error from None
         if follows and (signers := self.source.signers):  # The source's signature covers only a commit id.
             if remote:
                 fetch_signature(remote, commit, signers)
@@ -103,8 +103,7 @@ class LinkedCommit(Commit):
         for path in (folder, *self.under(folder)):
             self.files.pop(path, None)
         self.files.update((join(folder, path), file) for path, file in other.files.items())
-        self._paths = sorted(self.files)
-        vars(self).pop("_link_targets", None)
+        self._files_changed()
 
     def was_mounted(self, folder: str) -> bool:
         """Whether an earlier commit had a repository at this folder that could be fetched."""
@@ -116,15 +115,12 @@ class LinkedCommit(Commit):
         root = max(mounts, key=len, default="")
         text = self.read_one(join(root, ".gitmodules")) or b""
         listing = runner.run(None, "config", "--no-includes", "--file", "-", "--list", "-z", stdin=text)
-        values = {
-            key: value for key, _, value in (row.partition("\n") for row in os.fsdecode(listing).split("\0"))
-        }
+        rows = (row.partition("\n") for row in os.fsdecode(listing).split("\0"))
+        values = {key: value for key, _, value in rows}
         keys = (key for key in values if key.endswith(".path") and join(root, values[key]) == path)
         url = values.get(next(keys, "").removesuffix("path") + "url", "")
         if not url:
-            raise SyncdError(
-                "bad-address", ".gitmodules gives it no address.", "Ask its owner to correct it."
-            )
+            raise SyncdError("bad-address", ".gitmodules gives it no address.", _ASK_OWNER)
         parent = re.match(_URL, parse_address(self.linked[root].url).url if root else self.source.address.url)
         if parent and url.startswith(("./", "../")):
             return parent["host"] + posixpath.normpath(f"{parent['path']}/{url}")
@@ -139,15 +135,15 @@ class LinkedCommit(Commit):
         super().require(absent)
 
     def _pinned(self, follows: str) -> str:
+        """The commit at which a pinned source holds another repository's branch or tag."""
         if FULL_COMMIT.fullmatch(commit := self.source.linked_pins.get(follows, "")):
             return commit
         message = f"It follows {follows}, for which the pinned source has no commit."
-        remedy = (
-            f'Add `"{follows}" = "WHOLE COMMIT ID"` to its `linked_pins`. In a project, run `syncd sync`.'
-        )
-        raise SyncdError("unpinned", message, remedy)
+        remedy = f'Add `"{follows}" = "WHOLE COMMIT ID"` to its `linked_pins`.'
+        raise SyncdError("unpinned", message, f"{remedy} In a project, run `syncd sync`.")
 
     def _commit(self, remote: Remote | None, ref: str, anchor: str) -> str:
+        """Fetch a ref's commit and point the mirror's ref `anchor` at it. Offline, read that ref."""
         if remote is None:
             if commit := self.mirror.find_commit(ref if FULL_COMMIT.fullmatch(ref) else anchor):
                 return commit

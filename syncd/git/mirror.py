@@ -59,15 +59,11 @@ class Mirror:
 
     @property
     def is_empty(self) -> bool:
-        return not entries(f"{self.path}/objects/pack")
+        return not self._pack_files()
 
     @property
     def size(self) -> int:
-        return sum(
-            pack.stat().st_size
-            for pack in entries(f"{self.path}/objects/pack")
-            if pack.name.endswith(".pack")
-        )
+        return sum(pack.stat().st_size for pack in self._pack_files(".pack"))
 
     @property
     def takes_files(self) -> str:
@@ -80,6 +76,7 @@ class Mirror:
             cache.save(f"{self.path}/takes-files", files, lasting=True)
 
     def tip(self, revision: str) -> str | None:
+        """The commit that a revision named when it was last fetched. A whole id stands for itself."""
         return self._tips().commits.get(revision) or (revision if FULL_COMMIT.fullmatch(revision) else None)
 
     def move_tip(self, revision: str, commit: str) -> None:
@@ -97,7 +94,7 @@ class Mirror:
             return 0
 
     def mark_checked(self, revision: str, started: float) -> None:
-        """Call with the lock held, once the tip has moved."""
+        """Record when a successful check started. Call with the lock held, once the tip has moved."""
         with suppress(OSError), open(self._check_mark(revision), "ab") as mark:
             os.utime(mark.fileno(), (started, started))  # Far quicker than replacing a file.
 
@@ -133,8 +130,7 @@ class Mirror:
                 replace_file(f"{self.path}/{name}", content, durable=False)
         if is_new:
             return
-        # Fails if a ref's commit is lost. Older git would try to fetch that from within each fetch, for ever.
-        runner.run(self.path, "for-each-ref", "--format=%(objecttype)")
+        self._check_refs()  # Older git would try to fetch a lost commit from within each fetch, for ever.
         for parent, _, names in os.walk(self.path):
             for name in names:
                 if name.endswith((".lock", ".keep")) or _is_unfinished(name):  # From a killed git.
@@ -146,7 +142,7 @@ class Mirror:
             pass
 
     def check_if_doubted(self) -> None:
-        """After `doubt`, raise if it is damaged. Else lapse its catalogs, to fetch any absent files."""
+        """Raise if it was doubted and is damaged. If sound, void its catalogs, to fetch any absent files."""
         if not os.path.exists(f"{self.path}/doubted"):
             return
         if self.is_damaged():
@@ -157,14 +153,13 @@ class Mirror:
 
     def is_damaged(self) -> bool:
         """Check every object, offline. Absent files are no damage: most are never fetched."""
-        packs = entries(f"{self.path}/objects/pack")
         try:
-            runner.run(self.path, "for-each-ref", "--format=%(objecttype)")
+            self._check_refs()
             walk = ("--quiet", "--objects", "--filter=blob:none", "--all", "--stdin")
             runner.run(self.path, "rev-list", *walk, stdin=runner.lines(self._tips().commits.values()))
-            for index in (pack.path for pack in packs if pack.name.endswith(".idx")):
+            for index in self._pack_files(".idx"):
                 self.show_life()
-                runner.run(self.path, "verify-pack", index)
+                runner.run(self.path, "verify-pack", index.path)
             blobs.verify(self.path)
         except GitError as error:
             if not error.is_unexplained:
@@ -195,11 +190,9 @@ class Mirror:
 
     def compact(self) -> None:
         """Drop old commits once enough fetches have piled up. Call with the lock held."""
-        folder = f"{self.path}/objects/pack"
-        packs = entries(folder)
-        if sum(pack.name.endswith(".pack") for pack in packs) <= _MOST_PACKS:
+        if len(self._pack_files(".pack")) <= _MOST_PACKS:
             return
-        tips = self._tips()
+        folder, packs, tips = f"{self.path}/objects/pack", self._pack_files(), self._tips()
         # Each pin and each project's lock has a catalog of its own, however far the tip has moved on.
         catalogs = sorted(entries(f"{self.path}/catalogs"), key=_age)
         in_use = filter(FULL_COMMIT.fullmatch, map(_commit_of, catalogs[:_CATALOGS_KEPT]))
@@ -222,12 +215,20 @@ class Mirror:
                 remove_tree(catalog.path)
 
     def _kept_blobs(self) -> list[str]:
-        """Git's ids for what `keep` was last given. Older requests are forgotten."""
+        """Git's ids for the blobs that `keep` was given and the mirror has. Old requests are forgotten."""
         requests = sorted(entries(f"{self.path}/kept"), key=_age)
         for request in requests[_VERSIONS_KEPT:]:
             remove_tree(request.path)
         lists = (cache.load(request.path, list[str], lasting=True) or [] for request in requests)
-        return blobs.git_ids_of(self.path, {blob for listing in lists for blob in listing})
+        wanted = blobs.git_ids(self.path, {blob for listing in lists for blob in listing})
+        return list(blobs.sizes_of(self.path, wanted)) if wanted else []
+
+    def _pack_files(self, ending: str = "") -> list[os.DirEntry[str]]:
+        return [file for file in entries(f"{self.path}/objects/pack") if file.name.endswith(ending)]
+
+    def _check_refs(self) -> None:
+        """Raise GitError if a ref's commit is lost."""
+        runner.run(self.path, "for-each-ref", "--format=%(objecttype)")
 
     def _remove(self) -> None:
         doomed = f"{self._stem}.old"

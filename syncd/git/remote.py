@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 from syncd.content import limits
 from syncd.git import blobs, runner
-from syncd.git.errors import GitError, OtherFormatError, SingleFilesRefusedError, Symptom
+from syncd.git.errors import SKILLS_STAY, GitError, OtherFormatError, SingleFilesRefusedError, Symptom
 from syncd.git.mirror import FULL_COMMIT, Mirror
 from syncd.util.cache import digest
 from syncd.util.files import remove_tree
@@ -60,7 +60,7 @@ class Remote:
         return Remote(self.mirror, url, self._idle_timeout, afresh=self._afresh)
 
     def refs(self, *options: str) -> dict[str, str]:
-        """Commits by full ref name."""
+        """Ask the host for its commits by full ref name. `options` are ls-remote's; with none, only HEAD."""
         pairs = self._listing(*options, "syncd") if options else self._listing("syncd", "HEAD")
         return {name.removesuffix("^{}"): commit for commit, name in pairs}  # The peeled line comes last.
 
@@ -79,25 +79,12 @@ class Remote:
         if not lists_first and (found := self._fetch_if_unambiguous(revision)):
             return found
         refs = self.refs("--heads", "--tags")
-        matches = [name for name in _full_names(revision) if name in refs]
-        if len(matches) > 1:  # Whoever may push a branch must not get to stand in for a tag.
-            remedy = (
-                f"Subscribe with --ref `{matches[1]}` or `{matches[0]}`. Installed skills stay as they are."
-            )
-            raise SyncdError("ambiguous-ref", f"It has both a tag and a branch called `{revision}`.", remedy)
-        others = [name for name in _full_names(revision) if name not in matches and self._has_fetched(name)]
-        if matches and others:
-            message = f"`{revision}` was `{others[0]}`, which is gone, and is now `{matches[0]}`."
-            remedy = f"Subscribe with --ref `{matches[0]}` to follow that. Installed skills stay as they are."
-            raise SyncdError("ambiguous-ref", message, remedy)
-        if matches:
-            return known if known and refs[matches[0]] == known else self._fetch_ref(matches[0])
+        if name := self._full_name(revision, refs):
+            return known if known and refs[name] == known else self._fetch_ref(name)
         if _SHORT_COMMIT.fullmatch(revision):
             return self.commit(revision.lower())
         names = [name.split("/", 2)[-1] for name in refs]
-        remedy = did_you_mean(
-            revision, names, "Subscribe with another --ref. Installed skills stay as they are."
-        )
+        remedy = did_you_mean(revision, names, f"Subscribe with another --ref. {SKILLS_STAY}")
         raise SyncdError("no-ref", f"It has no branch or tag called `{revision}`.", remedy)
 
     def commit(self, prefix: str) -> str:
@@ -115,13 +102,14 @@ class Remote:
         # Hosts cannot look up a short id, and some serve only what a ref leads to.
         deepen = self._afresh or os.path.exists(f"{self.mirror.path}/shallow")
         everything = ("+refs/heads/*:refs/all/heads/*", "+refs/tags/*:refs/all/tags/*")
-        self._fetch("syncd", *everything, depth=_ALL_HISTORY if deepen else None)
+        self._fetch(*everything, depth=_ALL_HISTORY if deepen else None)
         if found := self.mirror.find_commit(prefix):
             return found
         remedy = "Check the commit. `syncd subscribe SOURCE --ref REF` follows another."
         raise SyncdError("no-ref", f"It has no commit {prefix}.", remedy)
 
     def blobs(self, wanted: Collection[str]) -> None:
+        """Fetch files by their blob ids."""
         self._prepare()
         if blobs.is_sha256(self.mirror.path):  # Its files come with their commits.
             if set(wanted) - set(blobs.sha1_names(self.mirror.path).values()):
@@ -129,7 +117,7 @@ class Remote:
             return
         try:
             if not self._fetch_with_tiny_files(wanted):
-                self._fetch("--stdin", "syncd", stdin=runner.lines(wanted))
+                self._fetch("--stdin", stdin=runner.lines(wanted))
         except GitError as error:
             if error.problem.code == "no-ref":
                 raise SingleFilesRefusedError from None
@@ -138,7 +126,7 @@ class Remote:
     def history(self, commit: str, depth: int) -> None:
         """Fetch the commits that lead up to one. Their files may still be absent."""
         if os.path.exists(f"{self.mirror.path}/shallow"):
-            self._fetch("syncd", commit, depth=depth)
+            self._fetch(commit, depth=depth)
 
     def tag(self, name: str) -> None:
         """Fetch a tag by its full name. Another repository in this mirror may have one of that name."""
@@ -169,11 +157,11 @@ class Remote:
             return os.fsdecode(runner.run(folder, "symbolic-ref", "--short", "HEAD")).strip()
 
     def default_branch(self) -> str:
-        """Its name, or nothing if it has no commit."""
-        named = (target for target, name in self._listing("--symref", "syncd", "HEAD") if name == "HEAD")
-        return next(
-            (target.removeprefix("ref: refs/heads/") for target in named if target.startswith("ref: ")), ""
-        )
+        """Ask the host for the name of its default branch. Empty if that has no commit."""
+        for target, name in self._listing("--symref", "syncd", "HEAD"):
+            if name == "HEAD" and target.startswith("ref: "):
+                return target.removeprefix("ref: refs/heads/")
+        return ""
 
     def push(self, commit: str, branch: str) -> None:
         # A thin pack would be built against files that the mirror may lack.
@@ -194,8 +182,21 @@ class Remote:
         )
         return [line.partition("\t")[::2] for line in os.fsdecode(listing).splitlines()]
 
+    def _full_name(self, revision: str, refs: Collection[str]) -> str | None:
+        """The branch or tag that a revision names. Whoever may push a branch must not replace a tag."""
+        matches = [name for name in _full_names(revision) if name in refs]
+        gone = [name for name in _full_names(revision) if name not in refs and self._has_fetched(name)]
+        if len(matches) > 1:
+            remedy = f"Subscribe with --ref `{matches[1]}` or `{matches[0]}`. {SKILLS_STAY}"
+            raise SyncdError("ambiguous-ref", f"It has both a tag and a branch called `{revision}`.", remedy)
+        if matches and gone:
+            message = f"`{revision}` was `{gone[0]}`, which is gone, and is now `{matches[0]}`."
+            remedy = f"Subscribe with --ref `{matches[0]}` to follow that. {SKILLS_STAY}"
+            raise SyncdError("ambiguous-ref", message, remedy)
+        return matches[0] if matches else None
+
     def _is_commit_id(self, revision: str, known: str) -> bool:
-        """Whether it was an id when last fetched. A branch's name may look like the start of its commit's."""
+        """Whether a revision was a commit's id when last fetched. A branch's name may look like one."""
         return (
             bool(_SHORT_COMMIT.fullmatch(revision))
             and known.startswith(revision.lower())
@@ -259,7 +260,7 @@ class Remote:
                 return
             self.mirror.takes_files = ""
         if depth or not self._fetch_if_small(refspecs, None, _NO_FILES):
-            self._fetch("syncd", *refspecs, depth=1)
+            self._fetch(*refspecs, depth=1)
         self._may_take_tiny_files = is_new and not files and self.mirror.size < _FEW_NAMES
 
     def _fetch_with_tiny_files(self, wanted: Collection[str]) -> bool:
@@ -275,9 +276,10 @@ class Remote:
     def _fetch_if_small(
         self, refspecs: Sequence[str], depth: int | None, files: str, stdin: bytes = b""
     ) -> bool:
+        """Fetch more than is needed, and give up once that proves large. Returns whether it all came."""
         self._most_bytes = _MOST_UNASKED
         try:
-            self._fetch("syncd", *refspecs, depth=depth, files=files, stdin=stdin)
+            self._fetch(*refspecs, depth=depth, files=files, stdin=stdin)
             return True
         except _TooMuchError:
             pass
@@ -305,7 +307,7 @@ class Remote:
         options.append(f"--depth={depth}" if depth else "--update-shallow")
         settings = [_NO_NEGOTIATION] if stdin or self._afresh else []
         try:
-            self._run(*_FETCH, *options, *arguments, stdin=stdin, settings=settings)
+            self._run(*_FETCH, *options, "syncd", *arguments, stdin=stdin, settings=settings)
         except GitError as error:
             may_be_the_format = error.is_unexplained or Symptom.OBJECT_FORMAT in error.symptoms
             if depth and Symptom.NO_SHALLOW_FETCH in error.symptoms:

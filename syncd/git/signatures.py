@@ -1,7 +1,7 @@
 """Whether a commit is signed by someone in an `allowed_signers` file. Git does the verifying."""
 
 from syncd.git import runner
-from syncd.git.errors import GitError
+from syncd.git.errors import SKILLS_STAY, GitError
 from syncd.git.mirror import Mirror
 from syncd.git.remote import Remote
 from syncd.util.files import read_bytes
@@ -20,10 +20,9 @@ def read_signers(path: str) -> bytes:
     try:
         return read_bytes(path)
     except OSError as error:
-        remedy = "Put the file there, or correct `signers`. Installed skills stay as they are."
-        raise SyncdError(
-            "unsigned", f"Cannot read its signers in {path}: {error.strerror}.", remedy
-        ) from None
+        message = f"Cannot read its signers in {path}: {error.strerror}."
+        remedy = f"Put the file there, or correct `signers`. {SKILLS_STAY}"
+        raise SyncdError("unsigned", message, remedy) from None
 
 
 def require_signed(mirror: Mirror, commit: str, signers: str) -> None:
@@ -33,7 +32,7 @@ def require_signed(mirror: Mirror, commit: str, signers: str) -> None:
 
     message = f"Neither commit {commit[:10]} nor a tag of it is signed by anyone in {signers}."
     remedy = "Ask its owner to sign it." if shutil.which("ssh-keygen") else "Install ssh-keygen to check it."
-    raise SyncdError("unsigned", message, f"{remedy} Installed skills stay as they are.")
+    raise SyncdError("unsigned", message, f"{remedy} {SKILLS_STAY}")
 
 
 def fetch_signature(remote: Remote, commit: str, signers: str) -> None:

@@ -55,6 +55,7 @@ class Tree(ABC):
         self._paths = sorted(files)
 
     def under(self, folder: str) -> list[str]:
+        """The paths of the files below a folder, in order."""
         if not folder:
             return self._paths
         # "0" is the character after "/".
@@ -144,7 +145,7 @@ class Commit(Tree):
         return super().is_folder(path) or any(is_within(folder, path) for folder in self._unlisted)
 
     def names_in(self, folder: str) -> set[str]:
-        self._reach(join(folder, "any"))
+        self._reach(join(folder, "any"))  # Any path in the folder has it listed.
         inside = [path for path in self._unlisted if lies_in(path, folder)]
         return _first_steps(folder, [*super().under(folder), *inside])
 
@@ -177,6 +178,10 @@ class Commit(Tree):
                 self.files[row.path] = File(row.mode, blob)
                 if row.size.isdigit():
                     self.sizes[blob] = int(row.size)
+        self._files_changed()
+
+    def _files_changed(self) -> None:
+        """Renew what is worked out from `files`."""
         self._paths = sorted(self.files)
         vars(self).pop("_link_targets", None)
 
@@ -198,7 +203,7 @@ class Commit(Tree):
         if self._reader:
             yield
             return
-        with blobs.remembering(), blobs.Reader(self.git_dir, remembers=True) as self._reader:
+        with blobs.Reader(self.git_dir, remembers=True) as self._reader:
             try:
                 yield
             finally:
