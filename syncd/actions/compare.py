@@ -26,17 +26,18 @@ from syncd.reconcile.steps import Remove
 from syncd.sources.fetch import fetch_one
 from syncd.store.clashes import Clash
 from syncd.store.folder import Folder
-from syncd.store.patches import FilePatch, Sides, patches
+from syncd.store.patches import FilePatch, Sides, code_first, patches
 from syncd.store.state import is_private
 from syncd.store.version import Version, read_base
 from syncd.util.problems import Problem, SyncdError
 from syncd.workspace import find_named, plans_here
 
 _CONTEXT = 3
+_UPDATE_TITLES = {"held": "The held update", "conflict": "Upstream's change", "pending": "The update"}
 
 
 class Section(Struct, frozen=True):
-    title: str = ""
+    title: str
     files: list[FilePatch] = []  # Code first.
 
     @property
@@ -57,14 +58,14 @@ class Comparison(Struct, frozen=True):
     powers: list[str] = []  # The new ones.
     run_by: list[str] = []  # The grants that run its changed code.
     commits: list[UpstreamCommit] = []
-    update: Section = Section()
+    update: Section | None = None
     is_removal: bool = False
     clashes: list[ShownClash] = []
     edits: list[Section] = []
 
     @property
     def sections(self) -> list[Section]:
-        return [self.update, *self.edits] if self.update.title else self.edits
+        return [self.update, *self.edits] if self.update else self.edits
 
 
 def compare(paths: Paths, word: str, *, note: bool = True) -> Comparison:
@@ -77,27 +78,27 @@ def compare(paths: Paths, word: str, *, note: bool = True) -> Comparison:
 
 
 def awaiting(paths: Paths) -> list[Comparison]:
-    """Every hold and conflict. The holds count as shown."""
+    """Compare every skill that is held or in conflict. The holds count as shown."""
     return _awaiting(plans_here(paths))
 
 
 def of_source(paths: Paths, word: str) -> tuple[list[Comparison], list[Problem]]:
     """What awaits a decision in a source, and what else its ref would bring now."""
     plans = plans_here(paths)
-    having = [plan for plan in reversed(plans) if word in plan.site.config.sources]
-    source = find_source((having or plans)[0].site.config, word)
+    site = next((plan for plan in reversed(plans) if word in plan.site.config.sources), plans[0]).site
+    source = find_source(site.config, word)
     found = _awaiting(plans, source.name)
     if not isinstance(source, GitSource):
         return found, []
-    source, first = replace(source, pin=""), (having or plans)[0].site
+    source = replace(source, pin="")
     try:
-        commit = fetch_one(paths, source, first.config.timeout, dry_run=True)
+        commit = fetch_one(paths, source, site.config.timeout, dry_run=True)
     except SyncdError as error:
         if not found:
             raise
         return found, [replace(error.problem, level="warning")]  # Deciding needs no network.
-    shown = {each.name for each in found if each.project == first.project}
-    for plan in (plan for plan in plans if plan.site.project == first.project):
+    shown = {each.name for each in found if each.project == site.project}
+    for plan in (plan for plan in plans if plan.site.project == site.project):
         config = replace(plan.site.config, sources=plan.site.config.sources | {source.name: source})
         newer = make_plan(replace(plan.site, config=config), PassOptions({source.name: commit}))
         known = {each.identity: each.offer for each in plan.store.candidates if each.name in shown}
@@ -105,11 +106,11 @@ def of_source(paths: Paths, word: str) -> tuple[list[Comparison], list[Problem]]
     return found, []
 
 
-def _awaiting(plans: list[Plan], source: str = "") -> list[Comparison]:
+def _awaiting(plans: list[Plan], source: str | None = None) -> list[Comparison]:
     found = []
     for plan in reversed(plans):
         for candidate in plan.store.candidates:
-            if source not in ("", candidate.identity[0]):
+            if source not in (None, candidate.identity[0]):
                 continue
             if is_held(candidate):
                 note_as_shown(plan.site, candidate)
@@ -131,8 +132,7 @@ def _to_come(
             if (known and known.files) == (offer and offer.files):
                 continue
         if not (offer and folder and is_installed(offer, folder)):
-            compared = _compared(plan, candidate, title="The update")
-            yield replace(compared, state="pending", edits=[], clashes=[])
+            yield _with_upstream(plan, candidate, "pending")
     for step in plan.store.steps:
         if isinstance(step, Remove) and step.change.source == source.name and step.is_reported:
             update = Section("The update removes this skill")
@@ -141,36 +141,43 @@ def _to_come(
             )
 
 
-def _compared(plan: Plan, candidate: Candidate, title: str = "") -> Comparison:
-    """With a `title`, the offer is shown even where nothing waits."""
-    paths, folder, source = plan.site.paths, candidate.folder, candidate.source
-    update, commits = Section(), []
-    title = title or {"held": "The held update", "conflict": "Upstream's change"}.get(candidate.state, "")
+def _compared(plan: Plan, candidate: Candidate) -> Comparison:
+    """Show both sides of a skill: any update that waits, the person's edits, and where the two clash."""
+    folder, edits = candidate.folder, []
+    if folder and folder.edits:
+        edits.append(Section("Your edit", _since_install(plan.site.paths.cache, folder, _as_found(folder))))
+    return replace(
+        _with_upstream(plan, candidate, candidate.state),
+        clashes=[_shown(clash, folder) for clash in clashes_in(plan, candidate.name)],
+        edits=edits + _of_copies(plan, candidate) + _of_files(plan, candidate),
+    )
+
+
+def _with_upstream(plan: Plan, candidate: Candidate, state: str) -> Comparison:
+    """Show upstream's side of a skill. It has an update only in the states that have a title for one."""
+    site, folder, source = plan.site, candidate.folder, candidate.source
+    update, commits, title = None, [], _UPDATE_TITLES.get(state)
     if candidate.removal_held:
         update = Section(f"{title or 'The held update'} removes this skill")
     elif title and source:
-        git_dir = Mirror(paths.cache, source.repository).path
-        offered = for_its_place(plan.site, candidate, offered_version(plan.site, candidate, git_dir))
+        git_dir = Mirror(site.paths.cache, source.repository).path
+        offered = for_its_place(site, candidate, offered_version(site, candidate, git_dir))
         was = folder.receipt if folder else None
-        update = Section(f"{title} ({candidate.commit[:10]})", _since_install(paths, folder, offered))
-        where = paths_of(plan.site.kind, was, offered.receipt)
+        files = _since_install(site.paths.cache, folder, offered)
+        update = Section(f"{title} ({candidate.commit[:10]})", files)
+        where = paths_of(site.kind, was, offered.receipt)
         [commits] = commits_touching(git_dir, was.commit if was else "", candidate.commit, [where])
-    edits = []
-    if folder and folder.edits:
-        edits.append(Section("Your edit", _since_install(paths, folder, _as_found(folder))))
     gained = [power for power in candidate.gained if power.kind != PowerKind.UPDATE]
     return Comparison(
         name=candidate.name,
-        state=candidate.state,
+        state=state,
         source=candidate.identity[0],
-        project=plan.site.project,
+        project=site.project,
         powers=[str(power) for power in sorted(gained, key=lambda power: power.kind in CODE_KINDS)],
         run_by=_run_by(candidate, gained),
         commits=commits,
         update=update,
         is_removal=candidate.removal_held,
-        clashes=[_shown(clash, folder) for clash in clashes_in(plan, candidate.name)],
-        edits=edits + _of_copies(plan, candidate) + _of_files(plan, candidate),
     )
 
 
@@ -204,10 +211,11 @@ def _shown(clash: Clash, folder: Folder | None) -> ShownClash:
     return ShownClash(title, hunks or ["(the two merge into frontmatter that agents cannot read)"])
 
 
-def _of_copies(seen: Plan, candidate: Candidate) -> list[Section]:
+def _of_copies(plan: Plan, candidate: Candidate) -> list[Section]:
+    """Show how agents' edited copies differ from the store."""
     sections = []
-    for plan in seen.agent_folders:
-        for copy in plan.agent_folder.copies:
+    for served in plan.agent_folders:
+        for copy in served.agent_folder.copies:
             if copy.name == candidate.name and copy.edits and candidate.folder:
                 given = _as_found(copy).receipt.files  # State stays in the store, and the copy links to it.
                 files = given | {
@@ -216,22 +224,22 @@ def _of_copies(seen: Plan, candidate: Candidate) -> list[Section]:
                     if path in given and given[path].mode != LINK
                 }
                 store = replace(_as_found(copy), files=files, disk_path=candidate.folder.path)
-                if layout := plan.layouts.get(copy.name):
+                if layout := served.layouts.get(copy.name):
                     written = {blob_id(data): data for data in layout.written.values()}
-                    mirror = Mirror(seen.site.paths.cache, store.receipt.repository).path
+                    mirror = Mirror(plan.site.paths.cache, store.receipt.repository).path
                     store = replace(store, files=given, inline=written, git_dir=mirror, within=layout.within)
                 patch = _between(store, _as_found(copy))
-                sections.append(Section(f"{plan.agent.row.name}'s copy, against the store", patch))
+                sections.append(Section(f"{served.agent.row.name}'s copy, against the store", patch))
     return sections
 
 
-def _of_files(seen: Plan, candidate: Candidate) -> list[Section]:
+def _of_files(plan: Plan, candidate: Candidate) -> list[Section]:
     """Show the edits to agents' generated files, and any update with which they do not merge."""
     sections = []
-    for plan in seen.agent_folders:
-        if file := plan.files.edited.get(candidate.name):
-            newer, whose = plan.files.conflicts.get(candidate.name), f"{plan.agent.row.name}'s file"
-            base = plan.files.bases.get(file.written)
+    for served in plan.agent_folders:
+        if file := served.files.edited.get(candidate.name):
+            newer, whose = served.files.conflicts.get(candidate.name), f"{served.agent.row.name}'s file"
+            base = served.files.bases.get(file.written)
             if newer and base:
                 sections.append(Section(f"The update of {whose}", _of_text(file.path, base, newer)))
             edited = _without_keys(file.content, base or newer)
@@ -249,13 +257,14 @@ def _as_found(folder: Folder) -> Version:
     return Version(folder.receipt, folder.files, disk_path=folder.path)
 
 
-def _since_install(places: Paths, folder: Folder | None, after: Version) -> list[FilePatch]:
+def _since_install(cache_folder: str, folder: Folder | None, after: Version) -> list[FilePatch]:
+    """Compare a version with what was installed in a folder, before any edit."""
     if folder is None or folder.receipt is None:
         return _patch({}, {}, after)
     base = folder.receipt.files
     paths = base.keys() & differing(base, after.files)
     untouched = {path for path in paths if folder.files.get(path) == base[path]}
-    before = _as_found(folder).read(untouched) | read_base(folder.receipt, paths - untouched, places.cache)
+    before = _as_found(folder).read(untouched) | read_base(folder.receipt, paths - untouched, cache_folder)
     if len(before) < len(paths) and not after.disk_path:
         # The base is gone, so show what `reset` would change.
         shown = {path: file for path, file in folder.files.items() if path in base}
@@ -264,7 +273,7 @@ def _since_install(places: Paths, folder: Folder | None, after: Version) -> list
 
 
 def _between(before: Version, after: Version) -> list[FilePatch]:
-    """`before` is on the disk, so its private files and keys are kept back too."""
+    """Compare two versions. `before` is on the disk, so its private files and keys are kept back too."""
     paths = before.files.keys() & differing(before.files, after.files)
     contents = {path: _without_keys(data, b"") for path, data in before.read(paths).items()}
     return _patch(
@@ -275,6 +284,7 @@ def _between(before: Version, after: Version) -> list[FilePatch]:
 def _patch(
     files: Files, contents: dict[str, bytes], after: Version, private: Collection[str] = ()
 ) -> list[FilePatch]:
+    """Compare files with a later version. One on the disk shows no ignored file, private file or key."""
     paths = differing(files, after.files)
     new_contents = after.read(after.files.keys() & paths)
     changes, ignoring = [], Ignoring(after.disk_path, after.receipt.path, after.receipt.ignores)
@@ -285,7 +295,7 @@ def _patch(
         is_hidden = path in private or bool(after.disk_path and new and is_private(after.disk_path, path))
         now = _without_keys(now, before) if after.disk_path and now else now
         changes.append(Sides(path, files.get(path), new, before, now, is_hidden))
-    return sorted(patches(changes), key=lambda patch: not patch.is_code)
+    return code_first(patches(changes))
 
 
 def _without_keys(mine: bytes, public: bytes | None) -> bytes:

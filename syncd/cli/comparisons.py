@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 
+from msgspec.structs import replace
+
 from syncd.actions.compare import Comparison
 from syncd.cli.output import indented, prose, styled
 from syncd.cli.patches import commit_line, patch_lines, size_text
-from syncd.store.history import Size
-from syncd.store.patches import FilePatch
+from syncd.store.patches import FilePatch, code_first, size_of
 from syncd.util.text import count, one_line
 
 
@@ -41,14 +42,19 @@ def comparison_lines(comparison: Comparison) -> Iterator[str]:
 
 
 def _lines_of(group: Sequence[Comparison], *, with_names: bool) -> Iterator[str]:
-    """Clashes, powers, what runs the code, commits, a diffstat, code, prose, and then the person's edits."""
+    """Show clashes, powers, what runs the code, commits, a diffstat, code, prose, and then the edits."""
+
+    def prefix(comparison: Comparison, separator: str) -> str:
+        return comparison.name + separator if with_names else ""
 
     def listed(lines: Callable[[Comparison], list[str]]) -> list[str]:
-        named = (f"{each.name}: " * with_names + line for each in group for line in lines(each))
+        named = (prefix(each, ": ") + line for each in group for line in lines(each))
         return [part for line in named for part in prose(line, "  ")]
 
-    files = [(f"{each.name}/" * with_names, file) for each in group for file in each.update.files]
-    files.sort(key=lambda pair: not pair[1].is_code)
+    updates = [(prefix(each, "/"), each.update) for each in group if each.update and each.update.files]
+    files = code_first(
+        replace(file, path=folder + file.path) for folder, update in updates for file in update.files
+    )
     commits = sorted(dict.fromkeys(c for each in group for c in reversed(each.commits)), key=lambda c: c.time)
     blocks: list[tuple[str, Iterable[str]]] = [
         (clash.title, list(map(styled, clash.lines))) for each in group for clash in each.clashes
@@ -57,13 +63,14 @@ def _lines_of(group: Sequence[Comparison], *, with_names: bool) -> Iterator[str]
         ("New powers", listed(lambda each: each.powers)),
         ("That code runs unasked through", listed(lambda each: each.run_by)),
         ("Commits", [line for commit in commits for line in indented(1, commit_line(commit))]),
-        ("Removed", listed(lambda each: [each.update.title] * each.is_removal)),
+        ("Removed", listed(lambda each: [each.update.title] if each.update and each.is_removal else [])),
         ("Files", _diffstat(files)),
     ]
-    title = next((each.update.title for each in group if each.update.files), "")
-    blocks.append((title, list(patch_lines("".join(file.text(folder) for folder, file in files)))))
+    if updates:
+        _, first = updates[0]
+        blocks.append((first.title, list(patch_lines("".join(file.text() for file in files)))))
     blocks += [
-        (f"{each.name}: " * with_names + edit.title, list(patch_lines(edit.patch)) or ["(nothing to show)"])
+        (prefix(each, ": ") + edit.title, list(patch_lines(edit.patch)) or ["(nothing to show)"])
         for each in group
         for edit in each.edits
     ]
@@ -76,11 +83,9 @@ def _lines_of(group: Sequence[Comparison], *, with_names: bool) -> Iterator[str]
             yield from ("", *prose(f"Settle it with `syncd resolve {each.name}`, or add --mine or --theirs."))
 
 
-def _diffstat(files: list[tuple[str, FilePatch]]) -> list[str]:
-    lines = [
-        line
-        for folder, file in files
-        for line in prose(folder + file.path, f"  {f'+{file.added}':>6} {f'-{file.removed}':>6}  ")
-    ]
-    total = Size(len(files), sum(file.added for _, file in files), sum(file.removed for _, file in files))
-    return [*lines, f"  {size_text(total)}"] if len(files) > 1 else lines
+def _diffstat(files: list[FilePatch]) -> list[str]:
+    lines = []
+    for file in files:
+        size = size_of([file])
+        lines += prose(file.path, f"  {f'+{size.added}':>6} {f'-{size.removed}':>6}  ")
+    return [*lines, f"  {size_text(size_of(files))}"] if len(files) > 1 else lines

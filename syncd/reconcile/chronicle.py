@@ -1,11 +1,10 @@
 """What a pass adds to the history. Commits and patches are taken now, since the mirror forgets them."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from syncd.content import power
 from syncd.content.files import Files, differing, join
@@ -18,9 +17,9 @@ from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.plan import Plan
 from syncd.reconcile.plan_store import StorePlan
 from syncd.reconcile.site import Site
-from syncd.reconcile.steps import Install, Remove, Replace, Step
+from syncd.reconcile.steps import Install, Remove, Replace
 from syncd.store import history
-from syncd.store.history import Action, Change, Event, Size
+from syncd.store.history import Action, Change, Event
 from syncd.store.ledger import SourceRecord
 from syncd.store.receipt import Receipt
 from syncd.util import cache
@@ -28,10 +27,18 @@ from syncd.util.problems import SyncdError
 from syncd.util.text import some
 
 
+class _Span(Struct, frozen=True):
+    """The commits of a repository after `old`, up to `new`."""
+
+    repository: str
+    old: str
+    new: str
+
+
 class _Update(Struct, frozen=True):
     """What upstream did to one skill."""
 
-    span: tuple[str, str, str]  # The repository, and its old and new commit.
+    event: Event
     paths: list[str]  # In the repository.
     old: Files
     new: Files
@@ -39,24 +46,25 @@ class _Update(Struct, frozen=True):
 
 def record(site: Site, rounds: Sequence[Plan], changes: list[Change]) -> None:
     """Record the changes that were made, and the holds and conflicts that are new."""
-    now, changes = time.time(), history.noteworthy(changes)
-    events = [Event(now, change) for change in changes]
+    now = time.time()
+    events = [Event(now, change) for change in history.noteworthy(changes)]
     steps = {
         (step.change.action, step.change.path): (step, each) for each in rounds for step in each.store.steps
     }
-    updates: dict[tuple[str, str, str], dict[int, _Update]] = {}
-    for number, change in enumerate(changes):
-        if planned := steps.get((change.action, change.path)):
-            step = planned[0]
-            if isinstance(step, Replace) and step.folder.name != change.skill:
-                events[number] = replace(events[number], formerly=step.folder.name)
-            if update := _update_of(*planned):
-                updates.setdefault(update.span, {})[number] = update
-    for alike in updates.values():
+    updates: dict[_Span, list[_Update]] = {}
+    for event in events:
+        if planned := steps.get((event.change.action, event.change.path)):
+            step, plan = planned
+            old = step.folder.receipt if isinstance(step, Replace | Remove) else None
+            new = step.version.receipt if isinstance(step, Install | Replace) else None
+            if isinstance(step, Replace) and step.folder.name != event.change.skill:
+                event.formerly = step.folder.name
+            if span := _upstream_span(plan, step.change.source, old, new):
+                update = _Update(event, paths_of(plan.site.kind, old, new), _committed(old), _committed(new))
+                updates.setdefault(span, []).append(update)
+    for span, its_updates in updates.items():
         with suppress(OSError, SyncdError):  # Losing history must not fail a sync.
-            detailed = _detailed(site, [(events[number], update) for number, update in alike.items()])
-            for number, event in zip(alike, detailed, strict=True):
-                events[number] = event
+            _add_details(site, span, its_updates)
     approvals = [
         Event(now, _change(site, "approve", candidate), note=power.summary(candidate.granted))
         for candidate in (rounds[0].store.candidates if changes else ())
@@ -73,55 +81,53 @@ def paths_of(kind: Kind, *receipts: Receipt | None) -> list[str]:
     return [path for receipt in known for path in (receipt.path, *receipt.copies.values())]
 
 
-def _update_of(step: Step, applied: Plan) -> _Update | None:
-    """None unless upstream is the cause. A source's first skills are no update."""
-    old = step.folder.receipt if isinstance(step, Replace | Remove) else None
-    new = step.version.receipt if isinstance(step, Install | Replace) else None
-    receipt, source = new or old, step.change.source
+def _committed(receipt: Receipt | None) -> Files:
+    return receipt.committed if receipt else {}
+
+
+def _upstream_span(plan: Plan, source: str, old: Receipt | None, new: Receipt | None) -> _Span | None:
+    """The commits that led from one version of a skill to the next. None unless upstream is the cause."""
+    receipt = new or old
     before, after = (
-        ledger.sources.get(source, SourceRecord()) for ledger in (applied.found.ledger, applied.ledger)
+        ledger.sources.get(source, SourceRecord()) for ledger in (plan.found.ledger, plan.ledger)
     )
     if not (receipt and after.commit):
         return None
-    has_moved = before.commit not in ("", after.commit)
+    has_moved = before.commit not in ("", after.commit)  # A source's first skills are no update.
     was_held = receipt.path in before.holds or receipt.path in before.held_removals
-    if not (has_moved or was_held or (old and new)):
+    if not (has_moved or was_held or (old and new)) or _committed(old) == _committed(new):
         return None
     start = before.commit
     if not has_moved or was_held or (old and old.commit in before.kept):
         start = old.commit if old else ""
-    files = [side.committed if side else {} for side in (old, new)]
-    if files[0] == files[1]:
-        return None
-    return _Update((receipt.repository, start, after.commit), paths_of(applied.site.kind, old, new), *files)
+    return _Span(receipt.repository, start, after.commit)
 
 
-def _detailed(site: Site, updates: list[tuple[Event, _Update]]) -> Iterator[Event]:
-    """Add commits, size and patch to events of one span."""
-    from syncd.store.patches import Sides, patches  # Most passes change nothing.
+def _add_details(site: Site, span: _Span, updates: list[_Update]) -> None:
+    """Give each update's event its commits, size and patch. Git runs once for all of them."""
+    from syncd.store.patches import Sides, code_first, patches, size_of  # Most passes change nothing.
 
-    repository, start, end = updates[0][1].span
-    git_dir = Mirror(site.paths.cache, repository).path
-    commits = commits_touching(git_dir, start, end, [update.paths for _, update in updates])
-    files = [
-        [(path, update.old.get(path), update.new.get(path)) for path in differing(update.old, update.new)]
-        for _, update in updates
+    git_dir = Mirror(site.paths.cache, span.repository).path
+    commits = commits_touching(git_dir, span.old, span.new, [update.paths for update in updates])
+    changed = [
+        (path, update.old.get(path), update.new.get(path))
+        for update in updates
+        for path in differing(update.old, update.new)
     ]
-    changed = [change for its in files for change in its]
     data = blobs.read(git_dir, list({file.blob for _, old, new in changed for file in (old, new) if file}))
     sides = [
         Sides(path, old, new, data.get(old.blob) if old else None, data.get(new.blob) if new else None)
         for path, old, new in changed
     ]
     made = iter(patches(sides))
-    for (event, _), its_commits, its_files in zip(updates, commits, files, strict=True):
-        its = sorted((next(made) for _ in its_files), key=lambda patch: not patch.is_code)
-        size = Size(len(its), sum(patch.added for patch in its), sum(patch.removed for patch in its))
-        key = history.keep_patch(site.paths.state, [patch.text() for patch in its])
-        yield replace(event, commits=its_commits, size=size, patch=key)
+    for update, its_commits in zip(updates, commits, strict=True):
+        files = code_first(next(made) for _ in differing(update.old, update.new))
+        update.event.patch = history.keep_patch(site.paths.state, [file.text() for file in files])
+        update.event.commits, update.event.size = its_commits, size_of(files)
 
 
 def _newly_waiting(site: Site, store: StorePlan, now: float) -> list[Event]:
+    """Give an event for each hold and conflict that the last pass did not have, and remember them all."""
     waiting = {
         cache.digest(candidate.identity, candidate.state, candidate.offer and candidate.offer.key): candidate
         for candidate in store.candidates

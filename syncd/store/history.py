@@ -43,7 +43,7 @@ class Size(Struct, frozen=True):
     removed: int = 0
 
 
-class Event(Struct, frozen=True, omit_defaults=True):
+class Event(Struct, omit_defaults=True):
     time: float
     change: Change
     note: str = ""  # Why it is held, what was approved, or which files clash.
@@ -54,12 +54,13 @@ class Event(Struct, frozen=True, omit_defaults=True):
 
 
 def noteworthy(changes: list[Change]) -> list[Change]:
-    """Without the links and copies that merely follow a change in the store."""
+    """Leave out the links and copies that merely follow a change in the store."""
     changed = {(change.project, change.skill) for change in changes if not change.agent}
     return [change for change in changes if not change.agent or (change.project, change.skill) not in changed]
 
 
 def record(state_folder: str, events: Iterable[Event]) -> None:
+    """Append events, and drop the older half of a history that has grown too large."""
     path = f"{state_folder}/history.jsonl"
     lines = _lines(events)
     if not lines:

@@ -1,13 +1,14 @@
 """Patches between two versions of files. They are made of bytes, since an edit is in no repository."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
 from syncd.content.files import EXECUTABLE, LINK, REGULAR, File
 from syncd.content.passive import is_passive
 from syncd.git import runner
+from syncd.store.history import Size
 from syncd.util.files import scratch_folder
 
 _KINDS = {EXECUTABLE: "executable", LINK: "a link"}
@@ -33,16 +34,8 @@ class FilePatch(Struct, frozen=True):
     is_there: bool
     is_code: bool
 
-    @property
-    def added(self) -> int:
-        return self.body.count("\n+")
-
-    @property
-    def removed(self) -> int:
-        return self.body.count("\n-")
-
-    def text(self, folder: str = "") -> str:
-        name = (folder + self.path).replace("\n", "\\n")
+    def text(self) -> str:
+        name = self.path.replace("\n", "\\n")
         old = f"a/{name}" if self.was_there else "/dev/null"
         new = f"b/{name}" if self.is_there else "/dev/null"
         return f"--- {old}\n+++ {new}\n{self.body}"
@@ -65,7 +58,17 @@ def patches(changes: Sequence[Sides]) -> list[FilePatch]:
     return found
 
 
+def code_first(files: Iterable[FilePatch]) -> list[FilePatch]:
+    return sorted(files, key=lambda file: not file.is_code)
+
+
+def size_of(files: Sequence[FilePatch]) -> Size:
+    added, removed = (sum(file.body.count(mark) for file in files) for mark in ("\n+", "\n-"))
+    return Size(len(files), added, removed)
+
+
 def _instead_of_lines(change: Sides) -> str:
+    """The note that stands for a file whose lines cannot be shown. Empty if they can."""
     if change.is_private:
         return "(not shown: it is a private file)\n"
     if (change.old and change.before is None) or (change.new and change.after is None):
@@ -77,7 +80,7 @@ def _instead_of_lines(change: Sides) -> str:
 
 
 def _hunks(changes: dict[int, Sides]) -> dict[int, str]:
-    """Compare them all with one run of git."""
+    """Give the hunks of each numbered change, from one run of git."""
     if not changes:
         return {}
     files = {

@@ -52,7 +52,8 @@ def log(
             )
         heading, alike = None, []
         for (event, following), its_patch in zip(zip_longest(events, events[1:]), patches, strict=True):
-            if heading != (heading := _heading(event)):
+            if _heading(event) != heading:
+                heading = _heading(event)
                 yield styled(heading, bold=True)
             alike.append(event.change.skill)
             if following and _differ_only_in_name(event, following):
