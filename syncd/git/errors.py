@@ -120,8 +120,9 @@ class WebPageError(SyncdError):
 
 
 class SilenceError(SyncdError):
-    def __init__(self, seconds: float) -> None:
-        remedy = 'Check the network. For a slow host, put `timeout = "2m"` at the top of the config.'
+    def __init__(self, seconds: float, config: str = "your own config (not syncd.toml)") -> None:
+        setting = f'`timeout = "{4 * seconds:.0f}s"`'
+        remedy = f"Check the network. For a slow host, put {setting} at the top of {config}."
         super().__init__("timeout", f"The server sent nothing for {seconds:g} s.", remedy)
 
 

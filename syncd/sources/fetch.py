@@ -14,7 +14,14 @@ from syncd.config.model import GitSource, Source
 from syncd.config.paths import Paths
 from syncd.git import blobs
 from syncd.git.branch import newest_or_empty
-from syncd.git.errors import GitError, OtherFormatError, SingleFilesRefusedError, Symptom, WebPageError
+from syncd.git.errors import (
+    GitError,
+    OtherFormatError,
+    SilenceError,
+    SingleFilesRefusedError,
+    Symptom,
+    WebPageError,
+)
 from syncd.git.mirror import FULL_COMMIT, Mirror
 from syncd.git.remote import Remote
 from syncd.git.runner import Chores
@@ -158,6 +165,8 @@ def _fetch_repository(
         retry_at = 0.0
         try:
             fetched = Fetched(with_remote(paths.cache, source, timeout, update))
+        except SilenceError:
+            fetched = Fetched(problem=source_problem(source, SilenceError(timeout, paths.config).problem))
         except (SyncdError, OSError) as error:
             fetched = Fetched(problem=source_problem(source, problem_of(error, "write to the cache")))
             if isinstance(error, GitError):

@@ -74,7 +74,7 @@ def test_a_host_that_never_answers_times_out_and_stops_no_other(home, repo, sche
         home.configure('timeout = "1s"\n' + dead + repo.table())
         result = home.json("sync", status=1, env=env)
     assert [problem["code"] for problem in result["problems"] if problem["source"] == "dead"] == ["timeout"]
-    assert "`timeout = " in result["problems"][0]["remedy"]
+    assert f'`timeout = "4s"` at the top of {home.config}' in result["problems"][0]["remedy"]
 
 
 @pytest.mark.skipif(SSHD is None, reason="sshd is not installed")
