@@ -5,6 +5,7 @@ import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from unicodedata import category, east_asian_width
 
 import click
 import msgspec
@@ -14,8 +15,8 @@ from syncd.util.files import is_within
 from syncd.util.problems import Problem, as_decisions
 from syncd.util.text import count, one_line, printable, redact, some
 
-_GAP = 2
-_NARROWEST = 12
+_GAP = "  "  # Between the columns of a table.
+_NARROWEST = 12  # No column is cut to less.
 # By a problem's level, or a skill's state.
 COLOURS = {
     **dict.fromkeys(("error", "invalid", "broken"), "red"),
@@ -212,41 +213,47 @@ def _plain(value: object) -> object:
 
 
 def table(
-    headings: Sequence[str], rows: Iterable[Sequence[str]], *, squeeze: Sequence[int] = ()
+    headings: Sequence[str], rows: Iterable[Sequence[str]], *, squeeze: int | None = None
 ) -> Iterator[str]:
-    """Lay out a table. On a narrow terminal, the columns in `squeeze` are cut short, in that order."""
-    from prettytable import PrettyTable
-
+    """Lay out a table. On a narrow terminal, the column numbered `squeeze` is cut short."""
     cells = [[one_line(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
-    room = terminal_width()
-    excess = sum(widths) + _GAP * (len(widths) - 1) - room if room else 0
-    for column in squeeze:
-        if excess > 0 and widths[column] > _NARROWEST:
-            width = max(widths[column] - excess, _NARROWEST, len(headings[column]))
-            excess -= widths[column] - width
-            for row in cells:
-                row[column] = clipped(row[column], width)
-    grid = PrettyTable(header=False, border=False)
-    grid.left_padding_width, grid.right_padding_width = 0, _GAP
-    grid.add_rows([list(headings), *cells])
-    grid.align = "l"
-    heading, *lines = (line.rstrip() for line in grid.get_string().split("\n"))
+    widths, room = _column_widths(headings, cells), terminal_width()
+    excess = sum(widths) + len(_GAP) * (len(widths) - 1) - room if room else 0
+    if squeeze is not None and excess > 0:
+        for row in cells:
+            row[squeeze] = clipped(row[squeeze], max(widths[squeeze] - excess, _NARROWEST))
+        widths = _column_widths(headings, cells)
+    heading, *lines = (_GAP.join(map(padded, row, widths)).rstrip() for row in (headings, *cells))
     yield styled(heading, bold=True)
-    yield from map(Styled, lines)
+    yield from lines
 
 
 def described(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
     """Lay out a table that ends in prose. Where that has too little room, it gets a line of its own."""
-    width = terminal_width()
-    taken = sum(max(map(len, column)) + _GAP for column in list(zip(headings, *rows, strict=True))[:-1])
-    if width is None or width - taken >= _LEAST_FOR_PROSE:
-        yield from table(headings, rows, squeeze=(len(headings) - 1,))
+    room, last = terminal_width(), len(headings) - 1
+    taken = sum(width + len(_GAP) for width in _column_widths(headings, rows)[:last])
+    if room is None or room - taken >= _LEAST_FOR_PROSE:
+        yield from table(headings, rows, squeeze=last)
         return
-    heading, *lines = table(headings[:-1], [row[:-1] for row in rows], squeeze=(len(headings) - 2,))
+    heading, *lines = table(headings[:last], [row[:last] for row in rows], squeeze=last - 1)
     yield heading
     for line, row in zip(lines, rows, strict=True):
-        yield from (line, f"  {clipped(one_line(row[-1]), width - 2)}")
+        yield from (line, f"  {clipped(one_line(row[last]), room - 2)}")
+
+
+def _column_widths(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> list[int]:
+    return [max(map(width_of, column)) for column in zip(headings, *rows, strict=True)]
+
+
+def width_of(text: str) -> int:
+    """Count the places that text takes on a terminal: two for a wide letter, and none for an accent."""
+    if text.isascii():
+        return len(text)
+    return sum(2 if east_asian_width(letter) in "WF" else 1 for letter in text if category(letter) != "Mn")
+
+
+def padded(text: str, width: int) -> str:
+    return text + " " * (width - width_of(text))
 
 
 def clipped(text: str, width: int) -> str:

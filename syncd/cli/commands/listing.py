@@ -5,7 +5,6 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
-from unicodedata import combining, east_asian_width
 
 import click
 from msgspec.structs import asdict, replace
@@ -14,7 +13,7 @@ from syncd.agents.table import rows as agent_rows
 from syncd.cli.changes import NO_SKILLS
 from syncd.cli.command import Call, command
 from syncd.cli.completion import source_option
-from syncd.cli.output import COLOURS, Result, Styled, styled, terminal_width
+from syncd.cli.output import COLOURS, Result, Styled, padded, styled, terminal_width, width_of
 from syncd.diagnostics.inventory import ListedSkill, list_skills, skills_in_place, unapplied
 from syncd.reconcile.plan import Plan
 from syncd.util.problems import UsageError, did_you_mean
@@ -150,7 +149,7 @@ def _matrix(
 ) -> Iterator[str]:
     """Show a block of skills for each source, with a column for each agent."""
     terminal = terminal_width()
-    longest = max(_width(one_line(row.name)) for row in rows)
+    longest = max(width_of(one_line(row.name)) for row in rows)
     state_width = max(len("conflict"), *(len(_state(row)) for row in rows))
     cost_heading = f"{'COST ':>{_COST_WIDTH}} " if costs else ""
     room = (terminal or 80) - state_width - len(cost_heading) - 4
@@ -168,13 +167,13 @@ def _matrix(
             if number % _ROWS_PER_HEADING == 0:
                 yield styled(heading.rstrip(), bold=True)
             name = one_line(row.name)
-            if terminal and _width(name) > name_width:
+            if terminal and width_of(name) > name_width:
                 yield name  # Never cut, as people copy it. A pipe gets whole rows.
                 name = ""
             state = styled(_state(row).ljust(state_width), COLOURS.get(row.state))
             cost = f"{_cost(row):>{_COST_WIDTH}} " if costs else ""
             reach = _marks(row, headings) if headings else one_line(_in_words(row, agents))
-            yield Styled(f"{name}{' ' * (name_width - _width(name))}  {state}  {cost}{reach}".rstrip())
+            yield Styled(f"{padded(name, name_width)}  {state}  {cost}{reach}".rstrip())
             if descriptions and row.description:
                 yield from _wrap(one_line(" ".join(row.description.split())), "    ", "    ", most=2)
         yield ""
@@ -246,9 +245,3 @@ def _in_words(row: ListedSkill, agents: Sequence[str], most: int = 1) -> str:
     if len(missing) >= len(row.agents):
         return some(row.agents, most + 1) or "none"
     return f"all but {some(missing, most)}" if missing else f"all {len(agents)}"
-
-
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(2 if east_asian_width(letter) in "WF" else 1 for letter in text if not combining(letter))

@@ -48,7 +48,7 @@ def status(call: Call) -> Result:
         if found.sources:
             headings = ("SOURCE", "SKILLS", "COMMIT", "LAST SUCCESS", "NEXT CHECK")
             yield ""
-            yield from table(headings, map(row, found.sources), squeeze=(0,))
+            yield from table(headings, map(row, found.sources), squeeze=0)
         if found.problems:
             yield ""
 
