@@ -28,6 +28,7 @@ _MOST_OF_A_CODE = 5
 _FEWEST_ALIKE = 3
 _MOST_NAMES = 10
 _ANY_SKILL = "SKILL"
+_WIDEST_PROBLEM = 110
 _LEAST_FOR_PROSE = 45
 _PHRASE = r"( *)((?:`[^`]*`|\w\([^()]*\)|[^ ])+)"  # A word, a `command line` or a `Tool(with pattern)`.
 _ALWAYS_SHOWN = ("powers-accepted",)  # In full, and under --quiet too.
@@ -102,12 +103,18 @@ def problem_lines(problems: list[Problem], *, verbose: bool) -> Iterator[str]:
         shown = [_as_one(problems, in_full) for problems in (alike if in_full else alike[:_MOST_OF_A_CODE])]
         for problem, following in zip(shown, [*shown[1:], None], strict=True):
             label = "needs you:" if problem.level == "decision" else f"{problem.level}:"
-            coloured = styled(label, COLOURS[problem.level], bold=True)
-            yield Styled(coloured + _wrapped(problem.message, len(label)))
+            message = _paragraph(problem.message, f"{label} ").removeprefix(label)
+            yield Styled(styled(label, COLOURS[problem.level], bold=True) + message)
             if problem.remedy and (following is None or following.remedy != problem.remedy):
-                yield " " + _wrapped(problem.remedy, 1)
+                yield _paragraph(problem.remedy, "  ")
         if left := sum(map(len, alike[len(shown) :])):
             yield f"  And {left:,} more like that; --verbose shows them."
+
+
+def _paragraph(text: str, lead: str) -> str:
+    """Lay out a problem's message or remedy, with its secrets hidden."""
+    width = terminal_width()
+    return "\n".join(fill(one_line(tilde(redact(text))), width and min(width, _WIDEST_PROBLEM), lead, "  "))
 
 
 def _alike(problems: list[Problem]) -> list[list[Problem]]:
@@ -147,25 +154,41 @@ def terminal_width() -> int | None:
 def tilde(text: str) -> str:
     """Shorten the paths in the home folder to start with `~`."""
     home = os.path.expanduser("~")
-    return text if home == "/" else re.sub(rf"(?<![^\s(]){re.escape(home)}(?=/)", "~", text)
+    return text if home == "/" else _abbreviated(text, home, "~")
+
+
+def _relative_paths(text: str) -> str:
+    """Shorten paths below the current folder to start with `.`, unless the home is below it too."""
+    try:
+        cwd = os.getcwd()
+    except FileNotFoundError:
+        return text
+    return text if is_within(os.path.realpath(os.path.expanduser("~")), cwd) else _abbreviated(text, cwd, ".")
+
+
+def _abbreviated(text: str, folder: str, short: str) -> str:
+    return re.sub(rf"(?<![^\s(]){re.escape(folder)}(?=/)", short, text)
 
 
 def prose(text: str, lead: str = "") -> list[str]:
     """Break a sentence to fit the terminal. Further lines start a little after the `lead`."""
-    line, width = one_line(text), terminal_width()
-    return _fill(line, width, lead, " " * (len(lead) + 2)) if width else [lead + line]
+    return fill(one_line(text), terminal_width(), lead, " " * (len(lead) + 2))
 
 
-def _wrapped(text: str, column: int) -> str:
-    """A space and the text, to follow what already fills `column` places."""
-    line, width = one_line(tilde(redact(text))), terminal_width()
+def indented(depth: int, text: str, label: str = "") -> list[str]:
+    """Indent a line of prose, and shorten its paths. Where it wraps, further lines start after any label."""
+    lead = "  " * depth + one_line(label)
+    hanging = " " * len(lead) if label else f"{lead}  "
+    return fill(one_line(tilde(_relative_paths(text))), terminal_width(), lead, hanging)
+
+
+def fill(line: str, width: int | None, lead: str, hanging: str) -> list[str]:
+    """Break a line between words, so that names stay whole. A path too long for a line breaks at a `/`.
+
+    The first line starts with `lead`, and the others with `hanging`. With no `width`, nothing is broken.
+    """
     if width is None:
-        return f" {line}"
-    return "\n".join(_fill(line, min(width, 110), " " * (column + 1), "  "))[column:]
-
-
-def _fill(line: str, width: int, lead: str, hanging: str) -> list[str]:
-    """Break a line between words, so that names stay whole. A path too long for a line breaks at a `/`."""
+        return [lead + line]
     lines, is_fresh = [lead], True
     for gap, piece in _pieces(line, width - len(hanging)):
         gap = "" if is_fresh else gap
@@ -272,22 +295,3 @@ def relative_time(moment: float | None) -> str:
 
 def clock_time(moment: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(moment))
-
-
-def indented(depth: int, text: str, label: str = "") -> list[str]:
-    """Indent a line of prose. Where it wraps, further lines start after any label."""
-    lead, line = "  " * depth + one_line(label), one_line(tilde(_relative_paths(text)))
-    if (width := terminal_width()) is None:
-        return [lead + line]
-    return _fill(line, width, lead, " " * len(lead) if label else f"{lead}  ")
-
-
-def _relative_paths(text: str) -> str:
-    """Shorten paths below the current folder to start with `.`, unless the home is below it too."""
-    try:
-        cwd = os.getcwd()
-    except FileNotFoundError:
-        return text
-    if is_within(os.path.realpath(os.path.expanduser("~")), cwd):
-        return text
-    return re.sub(rf"(?<![^\s(]){re.escape(cwd)}(?=/)", ".", text)

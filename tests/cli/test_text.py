@@ -25,7 +25,7 @@ def subagent(name, header):
 )
 def test_wrapping_loses_nothing(parts):
     line = "".join(parts)
-    assert "".join(output._fill(line, 30, "    ", "  ")).replace(" ", "") == line.replace(" ", "")
+    assert "".join(output.fill(line, 30, "    ", "  ")).replace(" ", "") == line.replace(" ", "")
 
 
 def test_long_names_and_paths_fit_and_break_only_at_a_slash(home, make_repo):

@@ -1,9 +1,8 @@
 """The `list` command: skills against agents."""
 
-import re
-import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from textwrap import TextWrapper
 from typing import TYPE_CHECKING
 
 import click
@@ -13,7 +12,7 @@ from syncd.agents.table import rows as agent_rows
 from syncd.cli.changes import NO_SKILLS
 from syncd.cli.command import Call, command
 from syncd.cli.completion import source_option
-from syncd.cli.output import COLOURS, Result, Styled, padded, styled, terminal_width, width_of
+from syncd.cli.output import COLOURS, Result, Styled, fill, padded, styled, terminal_width, width_of
 from syncd.diagnostics.inventory import ListedSkill, list_skills, skills_in_place, unapplied
 from syncd.reconcile.plan import Plan
 from syncd.util.problems import UsageError, did_you_mean
@@ -27,6 +26,7 @@ _EXCEPTIONS = ("conflict", "held", "invalid", "edited", "shadowed")
 _COST_WIDTH = len("1,536*")
 _ROOM_FOR_NAMES = 36  # Agents' headings are shortened to leave this much.
 _LEAST_FOR_NAMES = 20
+_PIPE_WIDTH = 80
 _ROWS_PER_HEADING = 40
 _MOST_UNGROUPED = 20
 
@@ -152,7 +152,7 @@ def _matrix(
     longest = max(width_of(one_line(row.name)) for row in rows)
     state_width = max(len("conflict"), *(len(_state(row)) for row in rows))
     cost_heading = f"{'COST ':>{_COST_WIDTH}} " if costs else ""
-    room = (terminal or 80) - state_width - len(cost_heading) - 4
+    room = (terminal or _PIPE_WIDTH) - state_width - len(cost_heading) - 4
     headings = _headings(agents, room, longest)
     header = " ".join(headings.values()) if headings or not agents else "AGENTS"
     name_width = max(min(longest, room - len(header) if headings else _ROOM_FOR_NAMES), len("SKILL"))
@@ -175,7 +175,7 @@ def _matrix(
             reach = _marks(row, headings) if headings else one_line(_in_words(row, agents))
             yield Styled(f"{padded(name, name_width)}  {state}  {cost}{reach}".rstrip())
             if descriptions and row.description:
-                yield from _wrap(one_line(" ".join(row.description.split())), "    ", "    ", most=2)
+                yield from _excerpt(row.description)
         yield ""
     if headings:
         short = [
@@ -194,13 +194,16 @@ def _cost(row: ListedSkill) -> str:
     return (f"{row.cost:,}" if row.cost else "-") + ("*" if row.loses_description else " ")
 
 
-def _wrap(text: str, lead: str = "", hanging: str = "", most: int | None = None) -> list[str]:
-    """Break text between words only, so that names and commands stay whole."""
-    joined = re.sub(r"`syncd [^`]*`", lambda code: code[0].replace(" ", "\0"), text)
-    wrapper = textwrap.TextWrapper(
-        terminal_width() or 80, lead, hanging, break_long_words=False, break_on_hyphens=False, max_lines=most
-    )
-    return [line.replace("\0", " ") for line in wrapper.wrap(joined)]
+def _wrap(text: str, lead: str = "", hanging: str = "") -> list[str]:
+    """Break a line to fit the terminal, and for a pipe too."""
+    return fill(text, terminal_width() or _PIPE_WIDTH, lead, hanging)
+
+
+def _excerpt(description: str) -> list[str]:
+    """Give the start of a description, in two indented lines."""
+    width, indent = terminal_width() or _PIPE_WIDTH, "    "
+    wrapper = TextWrapper(width, indent, indent, break_long_words=False, break_on_hyphens=False, max_lines=2)
+    return wrapper.wrap(one_line(" ".join(description.split())))
 
 
 def _title(row: ListedSkill) -> str:
