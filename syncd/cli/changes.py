@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from syncd.agents.table import rows
+from syncd.cli.agent_names import agent_name
 from syncd.cli.command import Call
 from syncd.cli.output import Result, prose, tilde
 from syncd.reconcile.report import Report
@@ -99,10 +99,6 @@ def report_result(
 def _is_lasting(problem: Problem) -> bool:
     is_about_a_source = problem.level == "warning" and bool(problem.source) and not problem.skill
     return problem.code in _LASTING or is_about_a_source
-
-
-def agent_name(agent_id: str) -> str:
-    return rows()[agent_id].name if agent_id in rows() else agent_id
 
 
 def _summary(report: Report, verbs: Mapping[str, str], *, verbose: bool) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from syncd.cli.changes import agent_name
+from syncd.cli.agent_names import agent_name
 from syncd.cli.output import indented, styled
 from syncd.diagnostics.claude import ListedPlugin
 from syncd.diagnostics.unmanaged import SkillsFolder, UnmanagedItem, UnmanagedParts

@@ -12,15 +12,15 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
+from syncd.cli.agent_names import agent_headings
 from syncd.cli.browse.model import Heading, Inventory, Item, Row, items_in
-from syncd.cli.commands.listing import agent_labels
 from syncd.cli.output import COLOURS
 from syncd.util.text import one_line
 
 _COST_WIDTH = 6
 _MARGIN = 2  # A space, and the scroll bar.
-_ROOM_FOR_NAMES = 28  # Agents' headings are shortened to leave this much.
-_LEAST_FOR_NAMES = 20
+_ROOM_FOR_NAMES = 29  # Agents' headings are shortened to leave this much.
+_LEAST_FOR_NAMES = 21
 _CURSOR = Style(bgcolor="#264f78", bold=True)
 _SHORT_TAGS = {"command": "cmd", "subagent": "sub", "MCP server": "MCP", "on request": "req"}
 _STATE_WORDS = {"current": "", "local": "", "disabled": "off"}
@@ -138,11 +138,8 @@ class RowTable(ScrollView, can_focus=False):
 
 @cache
 def _labels(agents: tuple[str, ...], room: int) -> dict[str, str]:
-    for letters, kept in ((8, _ROOM_FOR_NAMES), (3, _ROOM_FOR_NAMES), (2, _LEAST_FOR_NAMES)):
-        labels = agent_labels(agents, letters)
-        if sum(cell_len(label) + 1 for label in labels.values()) + kept <= room:
-            return labels
-    return {}
+    usual, most = room - _ROOM_FOR_NAMES, room - _LEAST_FOR_NAMES
+    return agent_headings(agents, {8: usual, 3: usual, 2: most})
 
 
 def _tags(item: Item, shorter: dict[str, str]) -> Text:

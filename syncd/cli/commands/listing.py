@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 from msgspec.structs import asdict, replace
 
-from syncd.agents.table import rows as agent_rows
+from syncd.cli.agent_names import agent_alias, agent_headings
 from syncd.cli.changes import NO_SKILLS
 from syncd.cli.command import Call, command
 from syncd.cli.completion import source_option
@@ -153,7 +153,8 @@ def _matrix(
     state_width = max(len("conflict"), *(len(_state(row)) for row in rows))
     cost_heading = f"{'COST ':>{_COST_WIDTH}} " if costs else ""
     room = (terminal or _PIPE_WIDTH) - state_width - len(cost_heading) - 4
-    headings = _headings(agents, room, longest)
+    usual, most = room - min(longest, _ROOM_FOR_NAMES), room - min(longest, _LEAST_FOR_NAMES)
+    headings = agent_headings(agents, {64: usual, 8: usual, 5: usual, 3: usual, 2: most})
     header = " ".join(headings.values()) if headings or not agents else "AGENTS"
     name_width = max(min(longest, room - len(header) if headings else _ROOM_FOR_NAMES), len("SKILL"))
     heading = f"{'SKILL':{name_width}}  {'STATE':{state_width}}  {cost_heading}{header}"
@@ -179,7 +180,9 @@ def _matrix(
         yield ""
     if headings:
         short = [
-            f"{label}={agent}" for agent, label in headings.items() if label not in (agent, _alias(agent))
+            f"{label}={agent}"
+            for agent, label in headings.items()
+            if label not in (agent, agent_alias(agent))
         ]
         yield from _wrap("  ".join(["+ the agent gets it.", *short]))
 
@@ -210,31 +213,6 @@ def _title(row: ListedSkill) -> str:
     if row.project:
         return f"This project, from {row.source}" if row.source else "This project's own"
     return f"From {row.source} ({row.scope})" if row.source else "Your own"
-
-
-def _headings(agents: Sequence[str], room: int, longest_name: int) -> dict[str, str]:
-    """Choose the longest headings that fit, by agent. Empty if there are too many agents for columns."""
-    for letters in (64, 8, 5, 3, 2):
-        labels = agent_labels(agents, letters)
-        needed = min(longest_name, _ROOM_FOR_NAMES if letters > 2 else _LEAST_FOR_NAMES)
-        if len(" ".join(labels.values())) + needed <= room:
-            return labels
-    return {}
-
-
-def agent_labels(agents: Sequence[str], letters: int) -> dict[str, str]:
-    labels: dict[str, str] = {}
-    for number, agent in enumerate(agents, 1):
-        word = one_line(agent if len(agent) <= letters else _alias(agent))
-        stem = word[: letters - 1]
-        options = [stem + letter for letter in word[letters - 1 :] if letter.isalnum()] or [word]
-        labels[agent] = next((label for label in options if label not in labels.values()), str(number))
-    return labels
-
-
-def _alias(agent: str) -> str:
-    aliases = agent_rows()[agent].aliases.split() if agent in agent_rows() else []
-    return aliases[0] if aliases else agent
 
 
 def _marks(row: ListedSkill, headings: dict[str, str]) -> str:

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import asdict
 
-from syncd.cli.changes import agent_name
+from syncd.cli.agent_names import agent_name
 from syncd.cli.command import Call, command
 from syncd.cli.completion import skill_argument
 from syncd.cli.output import Result, indented, styled
