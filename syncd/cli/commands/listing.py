@@ -1,5 +1,8 @@
-"""The `list` command: skills against agents."""
+"""The `list` command: skills against agents, and with --all what agents have besides."""
 
+from __future__ import annotations
+
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from textwrap import TextWrapper
@@ -8,11 +11,11 @@ from typing import TYPE_CHECKING
 import click
 from msgspec.structs import asdict, replace
 
-from syncd.cli.agent_names import agent_alias, agent_headings
+from syncd.cli.agent_names import agent_alias, agent_headings, agent_name
 from syncd.cli.changes import NO_SKILLS
 from syncd.cli.command import Call, command
 from syncd.cli.completion import source_option
-from syncd.cli.output import COLOURS, Result, Styled, fill, padded, styled, terminal_width, width_of
+from syncd.cli.output import COLOURS, Result, Styled, fill, indented, padded, styled, terminal_width, width_of
 from syncd.diagnostics.inventory import ListedSkill, list_skills, skills_in_place, unapplied
 from syncd.reconcile.plan import Plan
 from syncd.util.problems import UsageError, did_you_mean
@@ -20,7 +23,9 @@ from syncd.util.text import count, one_line, some
 from syncd.workspace import of_skills, plans_here
 
 if TYPE_CHECKING:
+    from syncd.diagnostics.claude import ListedPlugin
     from syncd.diagnostics.costs import Listing
+    from syncd.diagnostics.unmanaged import SkillsFolder, UnmanagedItem, UnmanagedParts
 
 _EXCEPTIONS = ("conflict", "held", "invalid", "edited", "shadowed")
 _COST_WIDTH = len("1,536*")
@@ -29,6 +34,7 @@ _LEAST_FOR_NAMES = 20
 _PIPE_WIDTH = 80
 _ROWS_PER_HEADING = 40
 _MOST_UNGROUPED = 20
+_MOST_SYNCED = 5  # More of syncd's own links than this would only repeat the main list.
 
 
 @command("list", "list", "list pdf forms", "list --source acme", "list --all")
@@ -76,13 +82,12 @@ def listing(call: Call, words: tuple[str, ...], source: str | None, everything: 
     problems += [problem for plan in plans for problem in unapplied(plan)]
     if not everything:
         return Result(data, text, problems, is_answer=True)
-    from syncd.cli.unmanaged import sections  # These bring in the YAML parser.
-    from syncd.diagnostics.unmanaged import find_unmanaged_parts
+    from syncd.diagnostics.unmanaged import find_unmanaged_parts  # This brings in the YAML parser.
 
     rest = find_unmanaged_parts(of_skills(plans))
     return Result(
         data | asdict(rest),
-        lambda: [*text(), *sections(rest, verbose=call.verbose)],
+        lambda: [*text(), *_unmanaged(rest, verbose=call.verbose)],
         problems + rest.problems,
         is_answer=True,
     )
@@ -112,7 +117,8 @@ def _overview(rows: Sequence[ListedSkill], agents: Sequence[str]) -> Iterator[st
             reach = f" for {_in_words(row, agents, 3)}" if 0 < len(row.agents) < len(agents) else ""
             groups.setdefault(_state(row) + reach, []).append(one_line(row.name))
         is_rest = any((_title(row), row.kind) == (title, block[0].kind) for row in exceptions)
-        yield styled(f"{one_line(title)}: {count(len(block), 'more ' * is_rest + block[0].kind)}", bold=True)
+        noun = f"more {block[0].kind}" if is_rest else block[0].kind
+        yield styled(f"{one_line(title)}: {count(len(block), noun)}", bold=True)
         for label, names in sorted(groups.items(), key=lambda group: len(group[1])):
             yield from _wrap(f"{one_line(label)}: {', '.join(names)}", "  ", "    ")
         yield ""
@@ -120,7 +126,7 @@ def _overview(rows: Sequence[ListedSkill], agents: Sequence[str]) -> Iterator[st
 
 
 def _in_detail(
-    rows: Sequence[ListedSkill], agents: Sequence[str], whole: "Listing | None", *, with_descriptions: bool
+    rows: Sequence[ListedSkill], agents: Sequence[str], whole: Listing | None, *, with_descriptions: bool
 ) -> Iterator[str]:
     yield from _matrix(rows, agents, costs=bool(whole), descriptions=with_descriptions)
     if whole:
@@ -226,3 +232,77 @@ def _in_words(row: ListedSkill, agents: Sequence[str], most: int = 1) -> str:
     if len(missing) >= len(row.agents):
         return some(row.agents, most + 1) or "none"
     return f"all but {some(missing, most)}" if missing else f"all {len(agents)}"
+
+
+def _unmanaged(found: UnmanagedParts, *, verbose: bool) -> Iterator[str]:
+    """Show the sections that --all adds."""
+    bodies = {
+        "Skills in agents' and projects' folders": [
+            line for folder in found.folders for line in _folder(folder, verbose)
+        ],
+        "Legacy commands": list(_files(found.commands, verbose)),
+        "Subagents": list(_files(found.subagents, verbose)),
+        "Plugins": [line for plugin in found.plugins for line in _plugin(plugin, verbose)],
+    }
+    for title, lines in bodies.items():
+        yield from ("", styled(title, bold=True), *(lines or ["  None."]))
+
+
+def _folder(folder: SkillsFolder, verbose: bool) -> Iterator[str]:
+    readers = some(map(agent_name, folder.agents), 7)
+    yield from indented(1, f"{folder.path}{_arrow(folder.link)} ({folder.scope}; read by {readers})")
+    synced = [item for item in folder.skills if item.state == "synced"]
+    summarise = len(synced) > _MOST_SYNCED and not verbose
+    for item in folder.skills:
+        if item.state != "synced" or not summarise:
+            yield from indented(2, item.name + _arrow(item.link) + _remark(item))
+    if summarise:
+        kind = "links" if synced[0].link else "copies"
+        yield from indented(2, f"{len(synced):,} {kind} that syncd keeps; --verbose shows them.")
+
+
+def _remark(item: UnmanagedItem) -> str:
+    if item.state == "broken":
+        return " (broken link)"
+    if item.state == "synced":
+        return " (syncd's link)" if item.link else " (syncd's copy)"
+    return " (link)" if item.link else ""
+
+
+def _files(items: list[UnmanagedItem], verbose: bool) -> Iterator[str]:
+    """Give each file a line. Where a folder has many with nothing to remark, only name them."""
+    plain: dict[str, list[UnmanagedItem]] = {}
+    for item in items:
+        if verbose or item.reason or item.link:
+            yield from _file(item)
+        else:
+            plain.setdefault(f"{os.path.dirname(item.path)} ({item.scope})", []).append(item)
+    for folder, group in plain.items():
+        if len(group) > _MOST_SYNCED:
+            yield from indented(1, f"{folder}: {', '.join(item.name for item in group)}")
+        else:
+            yield from (line for item in group for line in _file(item))
+
+
+def _file(item: UnmanagedItem) -> list[str]:
+    state = f"; {item.state}: {item.reason}" if item.reason else ""
+    return indented(1, f"{item.name} ({item.scope}{state}) {item.path}{_arrow(item.link)}")
+
+
+def _plugin(plugin: ListedPlugin, verbose: bool) -> Iterator[str]:
+    state = "enabled" if plugin.enabled else "not enabled"
+    yield from indented(1, f"{plugin.id} {plugin.version} ({plugin.scope}; {state})")
+    parts = {
+        "skill": plugin.skills,
+        "command": plugin.commands,
+        "subagent": plugin.subagents,
+        "hook event": plugin.hooks,
+        "MCP server": plugin.mcp_servers,
+    }
+    for noun, names in parts.items():
+        if names:
+            yield from indented(2, f"{count(len(names), noun)}: {some(names, len(names) if verbose else 10)}")
+
+
+def _arrow(link: str | None) -> str:
+    return f" -> {link}" if link else ""
