@@ -1,6 +1,6 @@
 """A report of changes, in a few lines."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from syncd.cli.agent_names import agent_name
 from syncd.cli.command import Call
@@ -60,31 +60,28 @@ def report_result(
     report: Report,
     heading: str = "",
     *,
-    about: str | None = "",
+    about: str | None = None,
+    about_all: bool = False,
     verbs: Mapping[str, str] = {},
     **more: object,
 ) -> Result:
     """Make a command's result of a report. `more` adds fields to the JSON.
 
-    Its text has the lasting problems only of the skills that changed, and of the source that it is `about`.
-    None stands for every source. `verbs` has its own words for some actions.
+    Unless it is `about_all`, its text has the lasting problems only of the skills that changed, and of the
+    source that it is `about`. `verbs` has its own words for some actions.
     """
     changed = {change.skill for change in report.changes if change.skill}
-    elsewhere = [
-        problem
-        for problem in report.problems
-        if about is not None
-        and _is_lasting(problem)
-        and problem.level != "error"
-        and problem.skill not in changed
-        and not (about and problem.source == about)
-    ]
+
+    def is_concerned(problem: Problem) -> bool:
+        return about_all or problem.level == "error" or problem.skill in changed or problem.source == about
+
+    elsewhere = [problem for problem in report.problems if _is_lasting(problem) and not is_concerned(problem)]
 
     def text() -> Iterator[str]:
         if heading:
             yield from prose(heading)
-        for line in _summary(report, verbs, verbose=call.verbose):
-            yield from prose(line)
+        for changes in _grouped(report.changes, verbs):
+            yield from prose(_sentence(changes, verbs, dry_run=report.dry_run, verbose=call.verbose))
         levels = {problem.level for problem in report.problems if problem not in elsewhere}
         if not (report.changes or heading or levels & {"error", "decision"}):
             if report.live or (report.ledger.sources and not report.problems):
@@ -101,28 +98,36 @@ def _is_lasting(problem: Problem) -> bool:
     return problem.code in _LASTING or is_about_a_source
 
 
-def _summary(report: Report, verbs: Mapping[str, str], *, verbose: bool) -> Iterator[str]:
-    groups: dict[tuple[str, str, str, str], list[Change]] = {}
-    for change in report.changes:
-        is_bare = change.agent or change.action in _WITHOUT_SOURCE or change.action in verbs
-        source = "" if is_bare else change.source
-        groups.setdefault((change.project, change.kind, change.action, source), []).append(change)
-    for (project, kind, action, source), changes in groups.items():
-        done, to_do = _VERBS.get(action, (action.capitalize(), action))
-        verb = f"Would {to_do}" if report.dry_run else verbs.get(action, done)
-        names = list(dict.fromkeys(change.skill for change in changes))
-        agents = [agent_name(agent) for agent in dict.fromkeys(change.agent for change in changes) if agent]
-        where = f" {'to' if action == 'push' else 'from'} {source}" if source else ""
-        if agents:
-            where = f" for {some(agents, 7)}"
-        if project and names[0]:
-            where += " in this project"
-        what, listed = count(len(names), kind), ""
-        if len(names) == 1:
-            what = ("" if kind == "skill" else f"the {kind} ") + (names[0] or tilde(changes[0].path))
-            if action == "rename" and action not in verbs:
-                what = f"a {kind} to {names[0]}"
-        elif verbose or not agents:
-            listed = f": {some(names, len(names) if verbose or report.dry_run else 3)}"
-        before, _, after = verb.partition(" {}")
-        yield f"{before} {what}{where}{after}{listed}."
+def _grouped(changes: list[Change], verbs: Mapping[str, str]) -> Iterable[list[Change]]:
+    """Gather the changes that one sentence can tell."""
+    groups: dict[tuple[str, ...], list[Change]] = {}
+    for change in changes:
+        key = change.project, change.kind, change.action, _origin(change, verbs)
+        groups.setdefault(key, []).append(change)
+    return groups.values()
+
+
+def _origin(change: Change, verbs: Mapping[str, str]) -> str:
+    """Give the words that name a change's source, where they belong in its sentence."""
+    if not change.source or change.agent or change.action in _WITHOUT_SOURCE or change.action in verbs:
+        return ""
+    return f" to {change.source}" if change.action == "push" else f" from {change.source}"
+
+
+def _sentence(changes: list[Change], verbs: Mapping[str, str], *, dry_run: bool, verbose: bool) -> str:
+    first, action, kind = changes[0], changes[0].action, changes[0].kind
+    done, to_do = _VERBS.get(action, (action.capitalize(), action))
+    before, _, after = (f"Would {to_do}" if dry_run else verbs.get(action, done)).partition(" {}")
+    names = list(dict.fromkeys(change.skill for change in changes))
+    agents = [agent_name(agent) for agent in dict.fromkeys(change.agent for change in changes) if agent]
+    where = f" for {some(agents, 7)}" if agents else _origin(first, verbs)
+    if first.project and first.skill:
+        where += " in this project"
+    what, listed = count(len(names), kind), ""
+    if len(names) == 1 and action == "rename" and action not in verbs:
+        what = f"a {kind} to {first.skill}"
+    elif len(names) == 1:
+        what = ("" if kind == "skill" else f"the {kind} ") + (first.skill or tilde(first.path))
+    elif verbose or not agents:
+        listed = f": {some(names, len(names) if verbose or dry_run else 3)}"
+    return f"{before} {what}{where}{after}{listed}."

@@ -1,3 +1,4 @@
+import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -70,15 +71,16 @@ def subscribe(call: Call, only_list: bool, scope: str | None, **options: Any) ->
 
 
 def subscribed(call: Call, done: actions.Subscription) -> Result:
-    name, report = done.name, done.report
+    """Make the result of a subscription, for this command and for `browse`."""
     from syncd.cli.changes import report_result
     from syncd.diagnostics.budget import overflow_after
 
-    report.problems += overflow_after(call.paths, report, done.catalog)
-    heading = (
-        f"{'Already subscribed' if done.is_unchanged else 'Subscribed'} to {name}{_hosted(done.repository)}."
-    )
-    return report_result(call, report, heading if name else "", about=name, source=name or None)
+    done.report.problems += overflow_after(call.paths, done.report, done.catalog)
+    if not done.name:
+        return report_result(call, done.report, source=None)
+    verb = "Already subscribed" if done.is_unchanged else "Subscribed"
+    heading = f"{verb} to {done.name}{_hosted(done.repository)}."
+    return report_result(call, done.report, heading, about=done.name, source=done.name)
 
 
 @command("unsubscribe", "unsubscribe acme", "unsubscribe acme --keep", "unsubscribe --all")
@@ -101,7 +103,7 @@ def unsubscribe(call: Call, names: tuple[str, ...], keep: bool, everything: bool
 
 def _hosted(repository: str) -> str:
     """Name the host, which a short address leaves to GH_HOST."""
-    return "" if repository.startswith("/") else f" at {repository}"
+    return "" if os.path.isabs(repository) else f" at {repository}"
 
 
 def _offers(catalog: "Catalog", repository: str, *, verbose: bool) -> Result:

@@ -37,4 +37,4 @@ def sync(
 
     to_update = sources if update else None
     report = sync_here(call.paths, fetched, dry_run=dry_run, offline=offline, locked=locked, update=to_update)
-    return report_result(call, report, about=None)
+    return report_result(call, report, about_all=True)
