@@ -31,8 +31,10 @@ _COLOURS = TerminalTheme(
 
 def first_screen(call: Call, word: str) -> ListScreen:
     """Load the browser, or the picker if `word` names a source that is not subscribed."""
-    source = _subscribed_source(call.paths, word) if word else ""
-    return Picker(call, word) if source is None else Browser(call, source)
+    if not word:
+        return Browser(call)
+    source = _subscribed_source(call.paths, word)
+    return Browser(call, source) if source else Picker(call, word)
 
 
 def _subscribed_source(paths: Paths, word: str) -> str | None:

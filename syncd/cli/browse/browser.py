@@ -14,7 +14,7 @@ from syncd.cli import switches
 from syncd.cli.browse.details import command_output
 from syncd.cli.browse.frame import ListScreen
 from syncd.cli.browse.installed import first_look, load_installed
-from syncd.cli.browse.model import Heading, Item, Row, items_in
+from syncd.cli.browse.model import Heading, Item, Row, items_in, usable_in
 from syncd.cli.changes import report_result
 from syncd.cli.command import Call
 from syncd.cli.comparisons import comparison_lines
@@ -40,7 +40,7 @@ class Browser(ListScreen):
         "ctrl+r": "Look at the disk again",
     }
 
-    def __init__(self, call: Call, source: str = "") -> None:
+    def __init__(self, call: Call, source: str | None = None) -> None:
         self._call = call
         self._load = partial(load_installed, call.paths, source)
         quick = first_look(call.paths, source)
@@ -64,12 +64,11 @@ class Browser(ListScreen):
 
     def keys_for(self, row: Row | None) -> dict[str, str]:
         keys = {}
-        if row and (items := self._switchable(row)):
-            agent = self.inventory.agents.get(self.table.agent)
-            direction = "off" if any(map(self._is_on, items)) else "on"
-            keys["space"] = f"{direction} for {agent}" if agent else f"switch {direction}"
+        if row and (items := usable_in(row)):
+            agent, setting = self._agent_name, self._opposite(items)
+            keys["space"] = f"{setting} for {agent}" if agent else f"switch {setting}"
             keys["←→"] = "agent"
-            if not agent and (skills := self._listable(row)):
+            if not agent and (skills := _listable(row)):
                 keys["^o"] = "list" if all(item.on_request for item in skills) else "on request"
         if isinstance(row, Item):
             keys["enter"] = "read the hold" if row.state == "held" else "read"
@@ -77,15 +76,13 @@ class Browser(ListScreen):
             keys["enter"] = "fold"
         return keys
 
-    def _switchable(self, row: Row) -> list[Item]:
-        return [item for item in items_in(row) if not item.obstacle]
+    @property
+    def _agent_name(self) -> str | None:
+        return self.inventory.agents.get(self.table.agent) if self.table.agent else None
 
-    def _listable(self, row: Row) -> list[Item]:
-        """The skills that can be kept out of the model's listing."""
-        return [item for item in self._switchable(row) if item.can_be_on_request]
-
-    def _is_on(self, item: Item) -> bool:
-        return not item.off_for & {"", self.table.agent}
+    def _opposite(self, items: list[Item]) -> Setting:
+        """Give the setting that Space switches these to, for the chosen agent."""
+        return "off" if any(item.is_on_for(self.table.agent) for item in items) else "on"
 
     def press(self, key: str) -> None:
         if key in ("left", "right"):
@@ -93,19 +90,19 @@ class Browser(ListScreen):
         elif key == "ctrl+r":
             self._look_again()
         elif key == "ctrl+o" and (row := self.table.row):
-            if skills := self._listable(row):
+            if skills := _listable(row):
                 self._switch(skills, "on" if all(item.on_request for item in skills) else "on-request")
             else:
                 self.say("Only a git source's skill that is switched on can be on request.", warning=True)
 
     def toggle(self, row: Row) -> None:
-        if not (items := self._switchable(row)):
-            self.say(items_in(row)[0].obstacle, warning=True)
+        if items := usable_in(row):
+            self._switch(items, self._opposite(items), self.table.agent)
         else:
-            self._switch(items, "off" if any(map(self._is_on, items)) else "on", self.table.agent)
+            self.say(items_in(row)[0].obstacle, warning=True)
 
     @work
-    async def _switch(self, items: list[Item], setting: Setting, agent: str = "") -> None:
+    async def _switch(self, items: list[Item], setting: Setting, agent: str | None = None) -> None:
         names = list(dict.fromkeys(item.name for item in items))
         if not self._changing.isdisjoint(names):
             return
@@ -167,3 +164,8 @@ class Browser(ListScreen):
         if inventory := await self.attempt(doing, self._load):
             self.inventory = inventory
             self.show_rows()
+
+
+def _listable(row: Row) -> list[Item]:
+    """List the skills of a row that can be kept out of the model's listing."""
+    return [item for item in usable_in(row) if item.can_be_on_request]

@@ -1,5 +1,7 @@
 """The texts beside the list and in the dialogs. Whatever they quote is made printable here."""
 
+import math
+import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
@@ -54,18 +56,16 @@ def _of_item(item: Item, inventory: Inventory, whole: bool) -> Iterator[Renderab
     if item.reason and not reading.gained:
         yield Text(one_line(tilde(item.reason[:1].upper() + item.reason[1:].rstrip("."))) + ".", "italic")
     agents = [name for agent, name in inventory.agents.items() if agent in item.agents]
-    listing = (
-        count(item.cost, "character") if whole and item.cost else "left out: on request" * item.on_request
-    )
-    is_on_disk = item.path.startswith("/")
+    listing = "left out: on request" if item.on_request else ""
+    no_powers = Text("none" if reading.markdown else "")
     facts = {
         "Gains": powers_text(reading.gained, "magenta", whole=whole),
-        "Powers": powers_text(reading.powers, "yellow", whole=whole) or Text("none" * bool(reading.markdown)),
+        "Powers": powers_text(reading.powers, "yellow", whole=whole) or no_powers,
         "Lacks": Text("\n".join(map(one_line, reading.lacks)), "red"),
         "Changed": Text("\n".join(map(one_line, reading.last_change))),
         "Agents": Text(one_line(", ".join(agents)) if whole or len(agents) < len(inventory.agents) else ""),
-        "Listing": Text(listing),
-        "Path": Text(one_line(tilde(item.path)) if whole or is_on_disk else ""),
+        "Listing": Text(count(item.cost, "character") if whole and item.cost else listing),
+        "Path": Text(one_line(tilde(item.path)) if whole or os.path.isabs(item.path) else ""),
         "Link to": Text(one_line(tilde(item.link)), "cyan"),
     }
     grid = Table.grid(padding=(0, 1))
@@ -132,7 +132,7 @@ def budget_bar(used: int, budget: int) -> Text:
     if not budget:
         return Text()
     style = "red" if used > budget else "green"
-    full = min(_BAR, -(-_BAR * used // budget))
+    full = min(_BAR, math.ceil(_BAR * used / budget))
     return Text.assemble(
         ("Claude Code's listing ", "dim"),
         ("━" * full, style),

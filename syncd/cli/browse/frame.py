@@ -61,6 +61,7 @@ class ListScreen(Screen[None]):
         return self._turn.locked()
 
     def used(self) -> int:
+        """Count the characters of Claude Code's listing, for the bar at the top."""
         return self.inventory.used
 
     def keys_for(self, row: Row | None) -> dict[str, str]:
@@ -103,7 +104,8 @@ class ListScreen(Screen[None]):
         if total != self.total.content:  # Its width may change, and laying out the screen takes time.
             self.total.update(total)
         if self.search:
-            self.filter.update(Text.assemble(("/ ", "dim"), self.search, "▏" * self.is_typing), layout=False)
+            caret = "▏" if self.is_typing else ""
+            self.filter.update(Text.assemble(("/ ", "dim"), self.search, caret), layout=False)
         else:
             self.filter.update(Text("Type to filter", "dim"), layout=False)
         hints = self.keys_for(self.table.row) | {"?": "help", "esc": "clear" if self.search else "quit"}
@@ -205,4 +207,6 @@ def _summary(inventory: Inventory) -> str:
     held = sum(item.state == "held" for item in inventory.items)
     others = sum(problem.code != "held" for problem in inventory.problems)
     parts = [f"{count(held, 'held update')}: type `held` to see."] if held else []
-    return "  ".join([*parts, f"{count(others, 'problem')}: press ? to read."] if others else parts)
+    if others:
+        parts.append(f"{count(others, 'problem')}: press ? to read.")
+    return "  ".join(parts)

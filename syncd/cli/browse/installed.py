@@ -41,7 +41,7 @@ _MOST_AT_ONCE = 400  # Skills. With more, reading every agent's folder makes the
 _NOT_OURS = "syncd does not manage this one."
 
 
-def load_installed(paths: Paths, source: str = "") -> Inventory:
+def load_installed(paths: Paths, source: str | None) -> Inventory:
     """List everything, or what one source has. It writes nothing and uses no network."""
     plans = plans_here(paths)
     view = AgentView(plans[0].site)
@@ -63,7 +63,7 @@ def load_installed(paths: Paths, source: str = "") -> Inventory:
     )
 
 
-def first_look(paths: Paths, source: str = "") -> Inventory | None:
+def first_look(paths: Paths, source: str | None) -> Inventory | None:
     """List the skills of a large store and their states, with no agents or costs yet. None if it is small."""
     if len(entries(paths.store)) <= _MOST_AT_ONCE:
         return None
@@ -73,7 +73,7 @@ def first_look(paths: Paths, source: str = "") -> Inventory | None:
 
 def _with_costs(items: list[Item], view: AgentView, sizes: dict[str, int]) -> list[Item]:
     """Give each name's cost to the first item that Claude Code gets under it."""
-    names, claude = {item.name for item in items}, view.claude.agent.id if view.claude else ""
+    names, claude = {item.name for item in items}, view.claude.agent.id if view.claude else None
     # A skill that Claude Code gets within one of syncd's plugins has that plugin's prefix there.
     left = {name if name in names else name.rpartition(":")[2]: size for name, size in sizes.items()}
     return [
@@ -84,12 +84,12 @@ def _with_costs(items: list[Item], view: AgentView, sizes: dict[str, int]) -> li
     ]
 
 
-def _managed(plan: Plan, view: AgentView | None, only: str) -> Iterator[Item]:
+def _managed(plan: Plan, view: AgentView | None, only: str | None) -> Iterator[Item]:
     by_source: dict[str, list[Candidate]] = {name: [] for name in (*plan.site.config.sources, "")}
     for candidate in filter(is_listed, plan.store.candidates):
         by_source.setdefault(candidate.identity[0], []).append(candidate)
     for name, candidates in by_source.items():
-        if candidates and only in ("", name):
+        if candidates and only in (None, name):
             plugin_of = _plugins_of(plan, candidates[0].source)
             yield from (_item(plan, view, candidate, plugin_of) for candidate in candidates)
 
@@ -111,7 +111,6 @@ def _item(plan: Plan, view: AgentView | None, candidate: Candidate, plugin_of: C
     real = os.path.realpath(folder.path) if folder and is_link else row.folder
     if view and real and folder and plan.is_of_skills:
         description = view.search.facts(SkillPath(real, real, row.name)).summary or description
-    lists = ["", *site.config.agents.disabled]
     return Item(
         name=row.name,
         source=heading,
@@ -122,7 +121,8 @@ def _item(plan: Plan, view: AgentView | None, candidate: Candidate, plugin_of: C
         reason="" if row.state in ("current", "local") else row.reason,
         description=description,
         agents=row.agents,
-        off_for=frozenset(agent for agent in lists if site.config.is_disabled(row.name, agent)),
+        is_off=site.config.is_disabled(row.name),
+        off_for=[agent for agent in site.config.agents.disabled if site.config.is_disabled(row.name, agent)],
         on_request=row.on_request,
         can_be_on_request=plan.is_of_skills and candidate.is_live and isinstance(candidate.source, GitSource),
         link=real if real and is_link else "",

@@ -33,7 +33,8 @@ class Item(Struct, frozen=True, kw_only=True, dict=True):
     description: str = ""
     agents: Collection[str] = ()  # Those that get it.
     cost: int = 0  # Characters in Claude Code's listing.
-    off_for: frozenset[str] = frozenset()  # The agents that it is switched off for. "" stands for all.
+    is_off: bool = False  # For every agent.
+    off_for: Collection[str] = ()  # The agents that it is switched off for, one by one.
     on_request: bool = False
     can_be_on_request: bool = False
     link: str = ""  # Its target, if it is a link.
@@ -45,8 +46,12 @@ class Item(Struct, frozen=True, kw_only=True, dict=True):
     def key(self) -> tuple[str, ...]:
         return self.source, self.plugin, self.kind, self.name, self.path
 
+    def is_on_for(self, agent: str | None) -> bool:
+        return not self.is_off and agent not in self.off_for
+
     @cached_property
     def searched(self) -> str:
+        """The text in which the filter looks for its words."""
         marks = {
             "link": self.link,
             "off": self.state == "disabled",
@@ -78,6 +83,8 @@ Row = Heading | Item
 
 
 class Inventory(Struct, frozen=True):
+    """All that a screen lists."""
+
     items: list[Item]  # Those of one source are together, and within it those of one plugin.
     agents: dict[str, str]  # Their names, by id.
     used: int  # Characters in Claude Code's listing,
@@ -129,3 +136,8 @@ def best_match(rows: list[Row], query: str) -> int:
 
 def items_in(row: Row) -> list[Item]:
     return row.items if isinstance(row, Heading) else [row]
+
+
+def usable_in(row: Row) -> list[Item]:
+    """List the items of a row that can be switched or ticked."""
+    return [item for item in items_in(row) if not item.obstacle]

@@ -12,7 +12,7 @@ from textual import work
 from syncd.actions.subscribe import Preview, SubscribeRequest, Subscription, preview, subscribe
 from syncd.cli.browse.details import budget_bar, command_output, counted, powers_text
 from syncd.cli.browse.frame import ListScreen
-from syncd.cli.browse.model import Heading, Item, Row, items_in
+from syncd.cli.browse.model import Heading, Item, Row, items_in, usable_in
 from syncd.cli.browse.offered import load_offered, offers_of
 from syncd.cli.browse.reading import kind_name
 from syncd.cli.command import Call
@@ -38,9 +38,9 @@ class Picker(ListScreen):
         self.subscription: Subscription | None = None
 
     def mark(self, row: Row) -> Text:
-        ticks = {item.key in self.ticked for item in items_in(row) if not item.obstacle}
-        if True in ticks:
-            box = Text("[-] " if False in ticks else "[x] ", "bold green")
+        ticks = [item.key in self.ticked for item in usable_in(row)]
+        if any(ticks):
+            box = Text("[x] " if all(ticks) else "[-] ", "bold green")
         else:
             box = Text("[ ] " if ticks else "    ", "dim")
         return Text.assemble(super().mark(row) or "  ", box)
@@ -49,9 +49,7 @@ class Picker(ListScreen):
         return self.inventory.used + sum(item.cost for item in self.ticked.values())
 
     def keys_for(self, row: Row | None) -> dict[str, str]:
-        keys = {"space": "tick", "enter": "fold"}
-        if not isinstance(row, Heading):
-            keys = {"space": "tick", "enter": "read"} if row else {}
+        keys = {"space": "tick", "enter": "fold" if isinstance(row, Heading) else "read"} if row else {}
         if self.ticked:
             keys["ctrl+s"] = f"subscribe ({len(self.ticked):,})"
         if self._offered.found.catalog.parts:
@@ -59,7 +57,7 @@ class Picker(ListScreen):
         return keys
 
     def toggle(self, row: Row) -> None:
-        items = {item.key: item for item in items_in(row) if not item.obstacle}
+        items = {item.key: item for item in usable_in(row)}
         if items.keys() <= self.ticked.keys():
             self.ticked = {key: item for key, item in self.ticked.items() if key not in items}
         else:

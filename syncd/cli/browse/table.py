@@ -36,27 +36,28 @@ class RowTable(ScrollView, can_focus=False):
         super().__init__()
         self._mark = mark
         self._agents: tuple[str, ...] = ()
-        self._has_costs = False
+        self._cost_width = 0
         self.rows: list[Row] = []
         self.cursor = 0
-        self.agent = ""  # The chosen column. Empty for all agents.
+        self.agent: str | None = None  # The chosen column, if one is.
 
     @property
     def row(self) -> Row | None:
         return self.rows[self.cursor] if self.rows else None
 
     def show(self, inventory: Inventory, rows: list[Row], cursor: int) -> None:
-        self.rows, self._agents, self._has_costs = rows, tuple(inventory.agents), bool(inventory.budget)
+        self.rows, self._agents = rows, tuple(inventory.agents)
+        self._cost_width = _COST_WIDTH if inventory.budget else 0
         self.virtual_size = Size(0, len(rows) + 1)
         self._go_to(cursor)
 
     @property
     def labels(self) -> dict[str, str]:
         """Give the heading of each agent's column. Empty if there is no room for columns."""
-        return _labels(self._agents, self.size.width - _MARGIN - _COST_WIDTH * self._has_costs)
+        return _labels(self._agents, self.size.width - _MARGIN - self._cost_width)
 
     def choose_agent(self, step: int) -> None:
-        choices = ["", *self._agents]
+        choices = [None, *self._agents]
         position = choices.index(self.agent) if self.agent in choices else 0
         self.agent = choices[(position + step) % len(choices)]
         self.refresh()
@@ -101,13 +102,15 @@ class RowTable(ScrollView, can_focus=False):
             columns.append(" ").append(label, "reverse" if agent == self.agent else "dim")
         if self._agents and not self.labels:
             columns.append(" agents", "dim")
-        columns.append("cost".rjust(_COST_WIDTH) * self._has_costs, "dim")
-        return self._spread(Text(), Text(), columns)
+        return self._spread(Text(), Text(), columns + self._cost_cell("cost"))
+
+    def _cost_cell(self, text: str) -> Text:
+        return Text(text.rjust(self._cost_width), "dim") if self._cost_width else Text()
 
     def _line(self, row: Row) -> Text:
         cost = sum(item.cost for item in items_in(row))
-        figure = f"{cost // 1000}k" if cost > 9999 else f"{cost:,}" if cost else ""
-        costs = Text(figure.rjust(_COST_WIDTH) * self._has_costs, "dim")
+        figure = f"{cost // 1000}k" if cost > 9999 else f"{cost:,}"
+        costs = self._cost_cell(figure if cost else "")
         if isinstance(row, Heading):
             indent, style = ("  ", "bold") if row.plugin else (" ", "bold blue")
             name = Text.assemble(indent, self._mark(row), (one_line(row.name), style))
@@ -119,6 +122,7 @@ class RowTable(ScrollView, can_focus=False):
         return self._spread(name, _tags(row, _SHORT_TAGS if is_tight else {}), columns)
 
     def _reach(self, item: Item) -> Text:
+        """Mark the agents that get an item, or count them where there are no columns."""
         if self._agents and not self.labels:
             return Text(f"{len(item.agents)}/{len(self._agents)}".rjust(len(" agents")), "dim")
         marks = Text()
