@@ -1,4 +1,8 @@
-"""Imports to do while git fetches, as they are half of a small sync. Those surest to be needed come first."""
+"""Functions that import what a command needs next, for the runner to call while git fetches.
+
+Imports are half of a small sync. Those surest to be needed come first, as the rest are left out once git
+has ended. They are plain statements, so that the import contract and the type checker see them.
+"""
 
 # ruff: noqa: F401
 

@@ -65,6 +65,8 @@ _EXAMPLES = examples_text("subscribe anthropics/skills", "service install", "sta
 
 
 class _Commands(click.Group):
+    """The commands of `COMMANDS`. A module is imported only when one of its commands is used."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_TABLE)
 
@@ -133,6 +135,7 @@ def show_error(error: Exception, *, as_json: bool) -> int:
 
 
 def _log_crash(error: Exception) -> Problem:
+    """Write the traceback to a file, and give the problem that points to it."""
     import platform
     import traceback
 

@@ -29,6 +29,7 @@ _FEWEST_ALIKE = 3
 _MOST_NAMES = 10
 _ANY_SKILL = "SKILL"
 _WIDEST_PROBLEM = 110
+_SECONDS = {"d": 86400, "h": 3600, "min": 60, "s": 1}
 _LEAST_FOR_PROSE = 45
 _PHRASE = r"( *)((?:`[^`]*`|\w\([^()]*\)|[^ ])+)"  # A word, a `command line` or a `Tool(with pattern)`.
 _ALWAYS_SHOWN = ("powers-accepted",)  # In full, and under --quiet too.
@@ -65,6 +66,7 @@ def styled(text: str, colour: str | None = None, *, bold: bool = False) -> Style
 
 
 def show(result: Result, *, as_json: bool, quiet: bool, verbose: bool) -> None:
+    """Print a result: its text, and then its problems, the gravest last."""
     if as_json:
         _print_json(result.data, result.problems)
         return
@@ -287,9 +289,8 @@ def relative_time(moment: float | None) -> str:
     if moment is None:
         return "never"
     seconds = moment - time.time()
-    units = (("d", 86400), ("h", 3600), ("min", 60))
-    unit, size = next((pair for pair in units if abs(seconds) >= 1.5 * pair[1]), ("s", 1))
-    amount = f"{round(abs(seconds) / size)} {unit}"
+    unit = next((unit for unit, size in _SECONDS.items() if abs(seconds) >= 1.5 * size), "s")
+    amount = f"{round(abs(seconds) / _SECONDS[unit])} {unit}"
     return f"in {amount}" if seconds > 0 else f"{amount} ago"
 
 

@@ -69,17 +69,16 @@ def _anothers_place(paths: Paths) -> str | None:
 
 
 def _written(paths: Paths) -> Iterator[str]:
-    """The folders that a run of syncd writes to."""
+    """List the folders that a run of syncd writes to."""
     from syncd.agents.detect import AgentChoices, detected_agents
     from syncd.projects.project import current_project
 
     agents = detected_agents(paths.home, paths.store, AgentChoices())
-    folders = [paths.config, paths.data, paths.cache, paths.state, paths.store, paths.work]
-    if os.path.basename(os.path.dirname(paths.config)) == "syncd":
-        folders[0] = os.path.dirname(paths.config)
-    yield from (
-        path for path in folders + [agent.real_path for agent in agents] if _is_below_home(paths, path)
-    )
+    config_folder = os.path.dirname(paths.config)
+    config = config_folder if os.path.basename(config_folder) == "syncd" else paths.config
+    folders = [config, paths.data, paths.cache, paths.state, paths.store, paths.work]
+    folders += [agent.real_path for agent in agents]
+    yield from (path for path in folders if _is_below_home(paths, path))
     if project := current_project(paths):
         inside = [".agents", *(path for agent in agents for path in agent.row.project.split())]
         yield from (f"{project.root}/{path}" for path in [*inside, "syncd.lock"])

@@ -1,4 +1,4 @@
-"""The short commands that only look. Each imports what it alone needs, to start fast."""
+"""The `status`, `agents` and `doctor` commands. Each imports what it alone needs, to start fast."""
 
 from collections import Counter
 from collections.abc import Iterator

@@ -57,7 +57,7 @@ def status(call: Call) -> Result:
     manager, state = control.find_manager(call.paths), running_daemon(call.paths)
     installed = os.path.lexists(manager.path)
     running = bool(installed and state and manager.is_active())
-    problems = stalls(state) + state.problems + list(filter(None, state.checked.values())) if state else []
+    problems = [*stalls(state), *state.problems, *filter(None, state.checked.values())] if state else []
     if installed and not running:
         remedy = "`syncd service logs` may say why, and `syncd service install` starts it."
         problems.append(Problem("service-not-running", "The service is not running.", remedy, "error"))
