@@ -109,3 +109,30 @@ def test_why_names_what_a_subagent_goes_without(home, make_repo):
     claude, gemini = home.run("why", "judge").stdout.splitlines()[-2:]
     assert "without" not in claude
     assert gemini.endswith("without Bash(git diff:*), maxTurns")
+
+
+def test_skills_with_the_same_trouble_are_told_of_together(home, make_repo):
+    files = {f"{name}/SKILL.md": skill_md(name, header="allowed-tools: Bash\nfoo: 1\n") for name in "xyz"}
+    team = make_repo("team", files)
+    accepted = "Each of 3 can act without asking, through: allowed-tools. They are: x, y, z."
+    assert accepted in home.run("subscribe", team.url).text
+    checked = home.run("doctor", team.path).text
+    assert accepted in checked
+    assert "Each of 3 has fields that not every agent knows: foo. They are: x, y, z." in checked
+
+    shadowed = home.run("subscribe", make_repo("other", skills(*"xyz")).url).text
+    assert "Each of 3 from source other is shadowed: team is listed first. They are: x, y, z." in shadowed
+    assert "`syncd prefer SKILL other`" in shadowed
+    assert "`syncd prefer y other`" in home.run("status", "--verbose").text
+    problems = home.json("status")["problems"]
+    assert [problem["message"].split()[0] for problem in problems if problem["code"] == "shadowed"] == [
+        *"xyz"
+    ]
+    assert set(problems[0]) == {"code", "message", "remedy", "level", "skill", "source"}
+
+
+def test_a_table_lines_up_wide_letters_and_accents(monkeypatch):
+    monkeypatch.setattr(output, "terminal_width", lambda: 20)
+    rows = [("日本語", "a"), ("e\u0301", "too long for its column")]
+    _, *lines = output.table(("NAME", "TEXT"), rows, squeeze=1)
+    assert lines == ["日本語  a", "e\u0301       too long ..."]
