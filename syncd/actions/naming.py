@@ -9,6 +9,7 @@ from syncd.config.edit import Edit, set_source
 from syncd.config.load import find_agent_id
 from syncd.config.model import EXCEPT, Config, Source, matches
 from syncd.config.paths import Paths
+from syncd.content.files import normal
 from syncd.content.naming import skill_name
 from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.plan import Plan
@@ -58,7 +59,7 @@ def rename(paths: Paths, word: str, new_word: str, source_word: str = "", *, pro
     """
     editor, plans = editor_for(paths, project=project), _plans(paths, project)
     everything = candidates_in(plans)
-    rivals = [skill for skill in everything if skill.source and skill.identity[1] == word]
+    rivals = [skill for skill in everything if skill.source and skill.identity[1] == normal("", word)]
     if not rivals or any(candidates_named(plan, word) for plan in plans):
         rivals = _rivals(plans, word)
     chosen, new = _offered_by(rivals, editor.load(), source_word), skill_name(new_word)

@@ -37,6 +37,7 @@ def trash_entries(paths: Paths) -> list[Entry]:
 
 def restore(paths: Paths, word: str) -> Report:
     """Restore the entry with this id, or the newest with this name. An adoption is undone whole."""
+    word = os.path.normpath(word)
 
     def is_meant(entry: Entry) -> bool:
         return word == entry.id or word.lower() in (entry.note.name.lower(), entry.note.undo.skill or None)

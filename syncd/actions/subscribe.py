@@ -16,7 +16,7 @@ from syncd.config.address import is_same_repository
 from syncd.config.edit import Edit, remove_source, set_source
 from syncd.config.model import PARTS, Config, GitSource, Selection, Source
 from syncd.config.paths import Paths
-from syncd.content.files import RECEIPT
+from syncd.content.files import RECEIPT, normal
 from syncd.content.naming import skill_name
 from syncd.git.checkout import tracked_files
 from syncd.git.runner import Chores
@@ -254,6 +254,7 @@ def _locate(editor: ConfigEditor, request: SubscribeRequest) -> tuple[SubscribeR
     The name of a source stands for its place.
     """
     config = editor.read()
+    request = replace(request, include=_tidied(request.include), exclude=_tidied(request.exclude))
     if request.source in config.sources and not request.name:
         source = own_source(editor.paths, config, request.source)
         return request, Location({}, source.repository, [source.name])
@@ -261,6 +262,11 @@ def _locate(editor: ConfigEditor, request: SubscribeRequest) -> tuple[SubscribeR
     location = locate(editor.paths, request.source, config.timeout, root)
     named = (location.skill,) if location.skill else ()
     return replace(request, include=request.include + named), location
+
+
+def _tidied(words: tuple[str, ...]) -> tuple[str, ...]:
+    """Drop the `./` and the last slash with which a shell completes the name of a folder."""
+    return tuple(os.path.normpath(word) if "/" in word else word for word in words)
 
 
 def _try_out(
@@ -318,7 +324,7 @@ def _edit(config: Config, request: SubscribeRequest, location: Location) -> tupl
         "push": request.push,
     }
     values: dict[str, object] = location.keys | {key: value for key, value in given.items() if value}
-    known = _subscribed(config, request, location, str(values.get("path", "")).strip("/"))
+    known = _subscribed(config, request, location, normal("", str(values.get("path", "")).strip("/")))
     if "ref" in values:  # Asking for a ref is asking to follow it.
         values["pin"] = values["linked_pins"] = None
     before = known.selection if known and not request.only else None
@@ -348,7 +354,9 @@ def _edit(config: Config, request: SubscribeRequest, location: Location) -> tupl
     return name, set_source(name, values)
 
 
-def _subscribed(config: Config, request: SubscribeRequest, location: Location, path: str) -> Source | None:
+def _subscribed(
+    config: Config, request: SubscribeRequest, location: Location, path: str | None
+) -> Source | None:
     if not location.keys:  # It was given by its name.
         return config.sources[location.names[0]]
     named = config.sources.get(request.name)

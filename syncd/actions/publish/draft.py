@@ -103,6 +103,7 @@ def edited_folder(plan: Plan, candidate: Candidate, stored: Folder) -> Folder:
 
 
 def _not_installed(word: str, plans: list[Plan]) -> UsageError:
+    word = os.path.normpath(word)
     for agent_folder in plans[0].found.agent_folders:
         if word in agent_folder.others and not os.path.islink(path := agent_folder.others[word].path):
             remedy = f"Run `syncd adopt {shlex.quote(word)}` first."
