@@ -56,22 +56,23 @@ class ConfigEditor:
         """Write the edit to the file. Call with the store's lock held."""
         from syncd.store.ledger import strand_sources
 
-        text = edited_text(self.path, edit)
-        config = self.load(parse_toml(text, self.path))
-        if text != read_text(self.path):
-            if self.load().is_blank:
+        old, new = read_text(self.path), edited_text(self.path, edit)
+        config = self.load(parse_toml(new, self.path))
+        if new != old:
+            if not parse_toml(old, self.path):
                 strand_sources(self.paths, self.work)
             # A person's URLs may hold credentials. A project's may not.
-            replace_file(self.path, text.encode(), mode=0o666 if self.project else 0o600)
+            replace_file(self.path, new.encode(), mode=0o666 if self.project else 0o600)
         return config
 
     def change(
         self,
-        decide: Callable[[Config], Edit],
+        edit: Edit,
         given: "Given | None" = None,
         tips: Mapping[tuple[str, str], str] | None = None,
+        first: Callable[[], None] = lambda: None,
     ) -> "Report":
-        """Edit the config and apply it. `decide` runs under the lock, so racing commands lose no edit."""
+        """Edit the config and apply it. `first` and then `edit` run under the lock, as commands may race."""
         from syncd.reconcile.holds import Given
         from syncd.reconcile.plan import PassOptions
         from syncd.sync import SyncOptions, pass_over, sync_project
@@ -79,7 +80,8 @@ class ConfigEditor:
         where = self.where
         options = SyncOptions(for_pass=PassOptions(given=given or Given()), tips=tips or {})
         with where.locked():
-            config = self.write(decide(self.load()))
+            first()
+            config = self.write(edit)
             if not self.project:
                 return pass_over(where, where.site(config), options)
         return sync_project(self.project, options)
@@ -115,6 +117,7 @@ def find_source(config: Config, word: str) -> Source:
 
 
 def own_source(paths: Paths, config: Config, word: str) -> Source:
+    """Find a source that the person may change, which a managed one is not."""
     source = find_source(config, word)
     if source.scope == "managed":
         message = f"{source.name} is a managed source, set in {paths.managed_config}."

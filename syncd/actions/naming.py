@@ -5,7 +5,7 @@ from typing import Any
 
 from syncd.actions.configure import editor_for, find_source, own_source
 from syncd.actions.switching import set_entry
-from syncd.config.edit import Edit, set_source
+from syncd.config.edit import set_source
 from syncd.config.load import find_agent_id
 from syncd.config.model import EXCEPT, Config, Source, matches
 from syncd.config.paths import Paths
@@ -35,11 +35,13 @@ def prefer(paths: Paths, word: str, source_word: str, *, project: bool = False) 
         key = next((written for written in table if skill_name(written) == chosen.name), chosen.name)
         table[key] = chosen.identity[0]
 
-    return editor.change(lambda _: edit)
+    return editor.change(edit)
 
 
 def forget_preference(paths: Paths, word: str, *, project: bool = False) -> Report:
     """Leave a name to the order of the sources again."""
+    editor = editor_for(paths, project=project)
+    editor.load()  # The edit counts on a valid config.
 
     def edit(document: Any) -> None:
         table = document.get("prefer", {})
@@ -49,7 +51,7 @@ def forget_preference(paths: Paths, word: str, *, project: bool = False) -> Repo
         for key in keys:
             del table[key]
 
-    return editor_for(paths, project=project).change(lambda _: edit)
+    return editor.change(edit)
 
 
 def rename(paths: Paths, word: str, new_word: str, source_word: str = "", *, project: bool = False) -> Report:
@@ -64,32 +66,27 @@ def rename(paths: Paths, word: str, new_word: str, source_word: str = "", *, pro
         rivals = _rivals(plans, word)
     chosen, new = _offered_by(rivals, editor.load(), source_word), skill_name(new_word)
     source_name, path = chosen.identity
-    has_namesake = (
-        sum((skill.identity[0], skill.name) == (source_name, chosen.name) for skill in everything) > 1
-    )
+    namesakes = [skill for skill in everything if skill.owner == chosen.owner and skill.name == chosen.name]
     if not new:
         raise UsageError("usage", f"`{new_word}` cannot be a name.", "Use letters, digits and hyphens.")
     if new != chosen.name and any(candidates_named(plan, new) for plan in plans):
         raise UsageError("name-taken", f"There is already a skill called {new}.", "Choose another name.")
 
-    def decide(config: Config) -> Edit:
+    def edit(document: Any) -> None:
+        config = editor.load()
         source = own_source(paths, config, source_name)
         if matches(chosen.name, config.managed_disabled):
             message = f"{paths.managed_config} switches {chosen.name} off."
             raise UsageError("managed", message, "Ask whoever looks after this machine.")
+        table = _renames(document, source, without=new if source_name in _unused_in(plans, new) else None)
+        earlier = [old for old, name in table.items() if skill_name(name) == chosen.name]
+        key = path if len(namesakes) > 1 or path in earlier else next(iter(earlier), chosen.name)
+        table[key] = new
+        table = {old: name for old, name in table.items() if old != name}
+        set_source(source.table, {"rename": table or None})(document)
+        _carry_choices(config, document, chosen.name, new)
 
-        def edit(document: Any) -> None:
-            table = _renames(document, source, without=new if source_name in _unused_in(plans, new) else "")
-            earlier = [old for old, name in table.items() if skill_name(name) == chosen.name]
-            key = path if has_namesake or path in earlier else next(iter(earlier), chosen.name)
-            table[key] = new
-            table = {old: name for old, name in table.items() if old != name}
-            set_source(source.table, {"rename": table or None})(document)
-            _carry_choices(config, document, chosen.name, new)
-
-        return edit
-
-    return editor.change(decide)
+    return editor.change(edit)
 
 
 def forget_rename(paths: Paths, word: str, source_word: str = "", *, project: bool = False) -> Report:
@@ -107,7 +104,7 @@ def forget_rename(paths: Paths, word: str, source_word: str = "", *, project: bo
         for source in sources:
             set_source(source.table, {"rename": _renames(document, source, without=new) or None})(document)
 
-    return editor.change(lambda _: edit)
+    return editor.change(edit)
 
 
 def _unused_in(plans: list[Plan], new: str) -> set[str]:
@@ -116,7 +113,8 @@ def _unused_in(plans: list[Plan], new: str) -> set[str]:
     return {problem.source for problem in problems if (problem.code, problem.skill) == ("unused-rename", new)}
 
 
-def _renames(document: Any, source: Source, *, without: str) -> dict[str, str]:
+def _renames(document: Any, source: Source, *, without: str | None) -> dict[str, str]:
+    """A source's `rename` as it is written, less the entries for the new name `without`."""
     table = document["sources"][source.table].get("rename", {})
     return {old: new for old, new in table.items() if skill_name(new) != without}
 

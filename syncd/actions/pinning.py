@@ -32,9 +32,7 @@ def unpin(paths: Paths, word: str) -> Report:
     source, _ = _git_source(paths, word)
     editor = ConfigEditor(paths)
     fetched = fetch_sources(paths, [replace(source, pin="")], editor.load().timeout)
-    return with_failures(
-        editor.change(lambda _: set_source(source.table, {"pin": None, "linked_pins": None})), fetched
-    )
+    return with_failures(editor.change(set_source(source.table, {"pin": None, "linked_pins": None})), fetched)
 
 
 def _git_source(paths: Paths, word: str) -> tuple[GitSource, SourceRecord]:
@@ -55,5 +53,4 @@ def _pin(paths: Paths, source: GitSource, revision: str, linked: dict[str, str])
     pinned = config.git_sources[source.name]
     linked = linked_pins_for(paths, pinned, config.timeout)
     commit = fetch_one(paths, replace(pinned, linked_pins=linked), config.timeout)
-    keys = {"pin": commit, "linked_pins": linked or None}
-    return commit, editor.change(lambda _: set_source(source.table, keys))
+    return commit, editor.change(set_source(source.table, {"pin": commit, "linked_pins": linked or None}))

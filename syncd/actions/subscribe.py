@@ -16,9 +16,8 @@ from syncd.config.address import is_same_repository
 from syncd.config.edit import Edit, remove_source, set_source
 from syncd.config.model import PARTS, Config, GitSource, Selection, Source
 from syncd.config.paths import Paths
-from syncd.content.files import RECEIPT, normal
+from syncd.content.files import normal
 from syncd.content.naming import skill_name
-from syncd.git.checkout import tracked_files
 from syncd.git.runner import Chores
 from syncd.sources.fetch import fetch_one, linked_pins_for
 from syncd.util.problems import Problem, SyncdError, UsageError, did_you_mean
@@ -26,7 +25,6 @@ from syncd.util.text import some
 
 if TYPE_CHECKING:
     from syncd.content.offers import Catalog
-    from syncd.projects.project import Project
     from syncd.reconcile.holds import Given
     from syncd.reconcile.report import Report
 
@@ -63,127 +61,106 @@ class Preview(Struct, frozen=True):
 
     source: Source
     catalog: Catalog
+    request: SubscribeRequest  # With any skill that its address names.
+    location: Location | None  # None: the request names a source that the config has.
 
 
 def preview(paths: Paths, request: SubscribeRequest) -> Preview:
-    editor = editor_for(paths, project=request.project)
-    return Preview(*_try_out(editor, *_locate(editor, request), dry_run=True))
+    return _try_out(editor_for(paths, project=request.project), request, dry_run=True)
 
 
 def subscribe(
-    paths: Paths,
-    request: SubscribeRequest,
-    meanwhile: Chores = (),
-    *,
-    shown: Catalog | None = None,
+    paths: Paths, request: SubscribeRequest, meanwhile: Chores = (), *, shown: Catalog | None = None
 ) -> Subscription:
     """Add a source, or add to one. The config is written only once the source has proved usable.
 
     `shown` is the preview that the person agreed to, if they saw one.
     """
     editor = editor_for(paths, project=request.project)
-    request, location = _locate(editor, request)
-    source, catalog = _try_out(editor, request, location, dry_run=False, meanwhile=meanwhile)
+    tried = _try_out(editor, request, dry_run=False, meanwhile=meanwhile)
+    source, catalog, request = tried.source, tried.catalog, tried.request
     if shown and shown.commit != catalog.commit:
         message = f"{source.name} has changed since it was shown, so nothing was installed."
         raise SyncdError("changed-since-diff", message, "Look at it again, then subscribe.")
     _require_skills(source, catalog, request)
-    asked = replace(source.selection, include=request.include, plugins=request.plugins)
-    cannot_narrow = _takes_all(source.selection) and not _takes_all(asked)
+    cannot_narrow = _takes_all(source.selection) and not _takes_all(request)
     if cannot_narrow:
+        asked = replace(source.selection, include=request.include, plugins=request.plugins)
         part = replace(source, selection=asked)
         _require_skills(part, _catalog(paths, part, catalog.commit), request)
-    before = editor.load().sources.get(source.name)
-    name, is_new = source.name, False
-    commit, told = _whether_to_commit(editor, request, source, is_new=before is None)
+    config = editor.load()
+    before, commit, notes = config.sources.get(source.name), None, list[Problem]()
+    if editor.project:
+        from syncd.actions.committing import whether_to_commit
 
-    def decide(config: Config) -> Edit:
-        nonlocal name, is_new
-        name, edit = _edit(config, request, location)
-        is_new = name not in config.sources
-        if isinstance(source, GitSource) and source.linked_pins:
-            edit = _with_linked_pins(edit, source)
-        return edit if commit is None else _with_commit(edit, commit)
-
-    given = _consent(paths, request, before, source, catalog)
-    tips = {(source.repository, source.revision): catalog.commit} if isinstance(source, GitSource) else {}
-    report = editor.change(decide, given, tips)
-    if name in report.unfetched:  # The pass found that upstream renamed a chosen skill, and lacks its files.
-        fetch_one(paths, source, editor.load().timeout)
-        report, first = editor.change(lambda _: set_source(source.table, {}), given), report
-        report.changes[:0] = first.changes
-    failed = any(problem.level == "error" and problem.code == "disk" for problem in report.problems)
-    if is_new and failed and not any(change.source == name for change in report.changes):
-        editor.change(lambda _: remove_source(name))
+        commit, notes = whether_to_commit(editor.project, config, source, request.commit)
+    name, report = _install(editor, tried, _consent(paths, request, before, source, catalog), commit)
+    if name is None:
         return Subscription("", report, catalog)
     if cannot_narrow and not report.changes:
         report.problems.append(_taken_whole(name, request))
     if before and _is_bare(request) and not _takes_all(before.selection):
         report.problems.append(_was_narrow(before, request, is_widened=_takes_all(source.selection)))
-    report.problems += told
+    report.problems += notes
     return Subscription(name, report, catalog, before == source and request.commit is None, source.repository)
 
 
-def _whether_to_commit(
-    editor: ConfigEditor, request: SubscribeRequest, source: Source, *, is_new: bool
-) -> tuple[bool | None, list[Problem]]:
-    """The project's new `commit`, or None to leave that, and a note on what git will see."""
-    project, commit = editor.project, request.commit
-    if project is None:
-        return None, []
-    if commit is None and project.is_new:
-        commit = True
-    config = project.load()
-    will_commit = config.commit if commit is None else commit
-    if config.commit and not will_commit:
-        return commit, _still_in_git(project)
-    if not (will_commit and isinstance(source, GitSource) and (is_new or request.commit)):
-        return commit, []
-    from syncd.projects.exposure import public_remote
+def _try_out(
+    editor: ConfigEditor, request: SubscribeRequest, *, dry_run: bool, meanwhile: Chores = ()
+) -> Preview:
+    """Find the source, fetch it and catalogue it. The config stays as it is."""
+    paths, config, location = editor.paths, editor.read(), None
+    include, exclude = _tidied(request.include), _tidied(request.exclude)
+    if request.source in config.sources and not request.name:
+        own_source(paths, config, request.source)
+    else:
+        location = locate(
+            paths, request.source, config.timeout, editor.project.root if editor.project else ""
+        )
+        include += (location.skill,) if location.skill else ()
+    request = replace(request, include=include, exclude=exclude)
+    name, edit = _edit(config, request, location)
+    source = editor.after(edit).sources[name]
+    try:
+        if isinstance(source, GitSource) and source.pin and request.plugins:
+            linked = linked_pins_for(paths, source, config.timeout, dry_run=dry_run)
+            source = replace(source, linked_pins=linked)
+        commit = fetch_one(paths, source, config.timeout, dry_run=dry_run, meanwhile=meanwhile)
+    except SyncdError as error:
+        raise (if_no_git_host(source.address, error) if isinstance(source, GitSource) else error) from None
+    return Preview(source, _catalog(paths, source, commit), request, location)
 
-    again = f"syncd subscribe {source.name} --project"
-    if request.commit is None and (public := public_remote(project.checkout, source.address)):
-        message = f"{source.repository} could not be read without a login, but anyone can read {public}"
-        if not project.is_new:
-            remedy = "Add --no-commit to keep all its skills out of git, or --commit to publish these too."
-            raise UsageError("would-be-public", f"{message}, which commits its skills.", remedy)
-        remedy = f"`{again} --commit` commits them all the same."
-        return False, [
-            Problem("not-committed", f"{message}, so git will not see its skills.", remedy, "note")
-        ]
-    hidden = [] if config.commit else [other.repository for other in config.git_sources.values()]
-    shown = some(dict.fromkeys([source.repository, *hidden]), 10)
-    message = (
-        f"Your next commit can include the skills of {shown} in full, in .agents: "
-        "whoever can read the project can read them."
+
+def _install(
+    editor: ConfigEditor, tried: Preview, given: Given, commit: bool | None
+) -> tuple[str | None, Report]:
+    """Write the source to the config, and sync. Gives its name, or None if it had to be taken out again."""
+    source, name, is_new = tried.source, tried.source.name, False
+
+    def edit(document: Any) -> None:
+        nonlocal name, is_new
+        config = editor.load()  # Another command may have taken the name during the fetch.
+        name, add_source = _edit(config, tried.request, tried.location)
+        is_new = name not in config.sources
+        if commit is not None:
+            document["commit"] = commit
+        add_source(document)
+        if isinstance(source, GitSource) and source.linked_pins:
+            set_source(source.table, {"linked_pins": source.linked_pins})(document)
+
+    tips = (
+        {(source.repository, source.revision): tried.catalog.commit} if isinstance(source, GitSource) else {}
     )
-    return commit, [Problem("committed", message, f"`{again} --no-commit` keeps them out of git.", "note")]
-
-
-def _still_in_git(project: Project) -> list[Problem]:
-    """Warn of the skills that git goes on tracking when a project stops committing them."""
-    receipts = tracked_files(project.root, f".agents/skills/*/{RECEIPT}")
-    if not (folders := [os.path.dirname(receipt) for receipt in receipts]):
-        return []
-    message = f"Git still has {some(folders)}. What it tracks stays in the project, and gets no updates."
-    remedy = "Remove each with `git rm -r`, then run `syncd sync`. Earlier commits keep their text."
-    return [Problem("committed", message, remedy)]
-
-
-def _with_linked_pins(edit: Edit, source: GitSource) -> Edit:
-    def both(document: Any) -> None:
-        edit(document)
-        set_source(source.table, {"linked_pins": source.linked_pins})(document)
-
-    return both
-
-
-def _with_commit(edit: Edit, commit: bool) -> Edit:
-    def both(document: Any) -> None:
-        document["commit"] = commit
-        edit(document)
-
-    return both
+    report = editor.change(edit, given, tips)
+    if name in report.unfetched:  # The pass found that upstream renamed a chosen skill, and lacks its files.
+        fetch_one(editor.paths, source, editor.load().timeout)
+        report, first = editor.change(lambda _: None, given), report
+        report.changes[:0] = first.changes
+    failed = any(problem.level == "error" and problem.code == "disk" for problem in report.problems)
+    if is_new and failed and not any(change.source == name for change in report.changes):
+        editor.change(remove_source(name))
+        return None, report
+    return name, report
 
 
 def _consent(
@@ -208,11 +185,12 @@ def _consent(
     )
 
 
-def _takes_all(selection: Selection) -> bool:
-    return not selection.include and not selection.plugins
+def _takes_all(chosen: Selection | SubscribeRequest) -> bool:
+    return not chosen.include and not chosen.plugins
 
 
 def _is_bare(request: SubscribeRequest) -> bool:
+    """Whether it gives only the source, and no choice or setting."""
     return request == SubscribeRequest(request.source, request.name, project=request.project)
 
 
@@ -248,47 +226,9 @@ def _taken_whole(name: str, request: SubscribeRequest) -> Problem:
     )
 
 
-def _locate(editor: ConfigEditor, request: SubscribeRequest) -> tuple[SubscribeRequest, Location]:
-    """Find the place, and add to the request any skill that its address names.
-
-    The name of a source stands for its place.
-    """
-    config = editor.read()
-    request = replace(request, include=_tidied(request.include), exclude=_tidied(request.exclude))
-    if request.source in config.sources and not request.name:
-        source = own_source(editor.paths, config, request.source)
-        return request, Location({}, source.repository, [source.name])
-    root = editor.project.root if editor.project else ""
-    location = locate(editor.paths, request.source, config.timeout, root)
-    named = (location.skill,) if location.skill else ()
-    return replace(request, include=request.include + named), location
-
-
 def _tidied(words: tuple[str, ...]) -> tuple[str, ...]:
     """Drop the `./` and the last slash with which a shell completes the name of a folder."""
     return tuple(os.path.normpath(word) if "/" in word else word for word in words)
-
-
-def _try_out(
-    editor: ConfigEditor,
-    request: SubscribeRequest,
-    location: Location,
-    *,
-    dry_run: bool,
-    meanwhile: Chores = (),
-) -> tuple[Source, Catalog]:
-    paths = editor.paths
-    name, edit = _edit(editor.read(), request, location)
-    config = editor.after(edit)
-    source = config.sources[name]
-    try:
-        if isinstance(source, GitSource) and source.pin and request.plugins:
-            linked = linked_pins_for(paths, source, config.timeout, dry_run=dry_run)
-            source = replace(source, linked_pins=linked)
-        commit = fetch_one(paths, source, config.timeout, dry_run=dry_run, meanwhile=meanwhile)
-    except SyncdError as error:
-        raise (if_no_git_host(source.address, error) if isinstance(source, GitSource) else error) from None
-    return source, _catalog(paths, source, commit)
 
 
 def _catalog(paths: Paths, source: Source, commit: str) -> Catalog:
@@ -314,57 +254,56 @@ def _require_skills(source: Source, catalog: Catalog, request: SubscribeRequest)
         raise SyncdError("no-skills", f"Found no skills to install in {where}.{details}", remedy)
 
 
-def _edit(config: Config, request: SubscribeRequest, location: Location) -> tuple[str, Edit]:
+def _edit(config: Config, request: SubscribeRequest, location: Location | None) -> tuple[str, Edit]:
     """The source's name and the edit. Subscribing again to a place adds to its source, and makes no rival."""
-    given = {
-        "ref": request.ref,
-        "path": request.path,
-        "scope": request.scope,
-        "trust": request.trust,
-        "push": request.push,
-    }
-    values: dict[str, object] = location.keys | {key: value for key, value in given.items() if value}
-    known = _subscribed(config, request, location, normal("", str(values.get("path", "")).strip("/")))
-    if "ref" in values:  # Asking for a ref is asking to follow it.
-        values["pin"] = values["linked_pins"] = None
-    before = known.selection if known and not request.only else None
-    if request.only:
-        values |= dict.fromkeys(("include", "exclude", "plugins"))
+    known = _subscribed(config, request, location) if location else config.sources[request.source]
+    given = {key: getattr(request, key) for key in ("ref", "path", "scope", "trust", "push")}
+    keys = (location.keys if location else {}) | {key: value for key, value in given.items() if value}
+    if "ref" in keys:  # Asking for a ref is asking to follow it.
+        keys["pin"] = keys["linked_pins"] = None
     if request.verbatim is not None:
-        values["verbatim"] = request.verbatim or None
-    lists = {
-        "include": (before.include if before else (), request.include),
-        "exclude": (before.exclude if before else (), request.exclude),
-        "plugins": (before.plugins if before else (), request.plugins),
+        keys["verbatim"] = request.verbatim or None
+    keys |= _lists(request, known)
+    if location and _is_bare(request):  # An address asks for the whole repository.
+        keys["include"] = keys["plugins"] = None
+    if known:
+        return known.name, set_source(known.table, keys)
+    assert location
+    name = request.name or location.free_name(config.sources)
+    return name, set_source(name, keys)
+
+
+def _lists(request: SubscribeRequest, known: Source | None) -> dict[str, list[str] | None]:
+    """The lists that a request changes in its source's table. None removes one."""
+    before = known.selection if known and not request.only else Selection()
+    pairs = {
+        "include": (before.include, request.include),
+        "exclude": (before.exclude, request.exclude),
+        "plugins": (before.plugins, request.plugins),
         "with": (known.selection.parts if known else (), request.parts),
         "agents": (sorted(known.agents or ()) if known else (), request.agents),
     }
-    values |= {key: list(dict.fromkeys([*old, *new])) for key, (old, new) in lists.items() if new}
-    if before and not set(before.exclude).isdisjoint(request.include):  # Asking for it takes that back.
-        excluded = dict.fromkeys([*before.exclude, *request.exclude])
-        values["exclude"] = [word for word in excluded if word not in request.include] or None
-    if before and _takes_all(before):
-        # It takes every skill already, and asking for one must not remove the rest.
-        values |= {"include": None, "plugins": None}
-    elif location.keys and _is_bare(request):
-        values |= {"include": None, "plugins": None}  # An address asks for the whole repository.
-    if known:
-        return known.name, set_source(known.table, values)
-    name = request.name or location.free_name(config.sources)
-    return name, set_source(name, values)
+    lists: dict[str, list[str] | None] = dict.fromkeys(
+        ("include", "exclude", "plugins") if request.only else ()
+    )
+    lists |= {key: list(dict.fromkeys([*old, *new])) for key, (old, new) in pairs.items() if new}
+    if not set(before.exclude).isdisjoint(request.include):  # Asking for it takes that back.
+        excluded = lists.get("exclude") or dict.fromkeys(before.exclude)
+        lists["exclude"] = [word for word in excluded if word not in request.include] or None
+    if known and not request.only and _takes_all(before):  # Asking for one skill must not remove the rest.
+        lists["include"] = lists["plugins"] = None
+    return lists
 
 
-def _subscribed(
-    config: Config, request: SubscribeRequest, location: Location, path: str | None
-) -> Source | None:
-    if not location.keys:  # It was given by its name.
-        return config.sources[location.names[0]]
+def _subscribed(config: Config, request: SubscribeRequest, location: Location) -> Source | None:
+    """The source that the person has for this place already."""
     named = config.sources.get(request.name)
     if named and (not is_same_repository(named.repository, location.repository) or named.scope == "managed"):
         message = f"There is already a source called {named.name}, for {named.repository}."
         raise UsageError("name-taken", message, "Choose another --name.")
     if request.name:
         return named
+    path = normal("", (request.path or location.keys.get("path", "")).strip("/"))
     for source in config.sources.values():
         is_same = is_same_repository(source.repository, location.repository) and source.selection.path == path
         if is_same and source.scope != "managed":

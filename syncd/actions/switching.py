@@ -55,7 +55,7 @@ def switch(
 
     # The config may list a skill by a name that upstream has since changed.
     names = [*chosen, *(old for holder in chosen.values() for old in holder.former_names)]
-    report = editor.change(lambda now: _edit(now, wanted, names, agents, setting))
+    report = editor.change(_edit(config, wanted, names, agents, setting))
     off = [name for name in chosen or wanted if matches(name, config.managed_disabled)]
     if off and setting != "off":
         message = f"{paths.managed_config} switches {some(off)} off too."
@@ -179,8 +179,7 @@ def _still_listed(chosen: dict[str, Candidate]) -> Iterator[Problem]:
     if fixed:
         message = f"These stay in the listing, as they are managed or in a folder of your own: {some(fixed)}."
         yield Problem("still-listed", message, "In your own, put `disable-model-invocation: true`.")
-    if waiting := [
-        name for name, holder in chosen.items() if holder.state in ("held", "conflict", "invalid")
-    ]:
+    waiting = [name for name, holder in chosen.items() if holder.state in ("held", "conflict", "invalid")]
+    if waiting:
         message = f"These stay in the listing until their update goes live: {some(waiting)}."
         yield Problem("still-listed", message, "`syncd status` shows what waits.")

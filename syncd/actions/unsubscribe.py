@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from syncd.actions.configure import ConfigEditor, editor_for, own_source
-from syncd.config.edit import Edit, remove_source
-from syncd.config.model import Config, GitSource, Source
+from syncd.config.edit import remove_source
+from syncd.config.model import GitSource, Source
 from syncd.config.paths import Paths
 from syncd.git.mirror import Mirror
 from syncd.projects.project import current_project
@@ -38,20 +38,19 @@ def unsubscribe(
         _check_they_can_stay(sources)
     kept: list[Change] = []
 
-    def edit(document: Any) -> None:
-        for table in (source.table for source in sources):
-            remove_source(table)(document)
-
-    def decide(now: Config) -> Edit:
+    def let_go() -> None:
         if keep:  # Before the config changes, so that no crash leaves the skills to be removed.
-            kept.extend(_keep(editor, now, names))
+            kept.extend(_keep(editor, names))
         if stranded:
             editor.write(lambda document: document.setdefault("sources", {}))
         for name in stranded:
             release_source(paths, editor.work, name)
-        return edit
 
-    report = editor.change(decide)
+    def edit(document: Any) -> None:
+        for source in sources:
+            remove_source(source.table)(document)
+
+    report = editor.change(edit, first=let_go)
     report.changes[:0] = kept
     if not editor.project:
         repositories = {source.repository for source in sources if isinstance(source, GitSource)}
@@ -78,8 +77,9 @@ def _check_they_can_stay(sources: list[Source]) -> None:
             raise UsageError("not-git", message, "Drop --keep.")
 
 
-def _keep(editor: ConfigEditor, config: Config, sources: list[str]) -> list[Change]:
-    site = editor.where.site(config)
+def _keep(editor: ConfigEditor, sources: list[str]) -> list[Change]:
+    """Make the live skills of these sources the person's own."""
+    site = editor.where.site(editor.load())
     folders = [
         candidate.folder
         for candidate in make_plan(site).store.candidates

@@ -1,0 +1,49 @@
+"""Whether a project commits its skills, and what the person who subscribes is told of that."""
+
+import os
+
+from syncd.config.model import Config, GitSource, Source
+from syncd.content.files import RECEIPT
+from syncd.git.checkout import tracked_files
+from syncd.projects.exposure import public_remote
+from syncd.projects.project import Project
+from syncd.util.problems import Problem, UsageError
+from syncd.util.text import some
+
+
+def whether_to_commit(
+    project: Project, config: Config, source: Source, asked: bool | None
+) -> tuple[bool | None, list[Problem]]:
+    """The project's new `commit`, or None to leave that, and a note on what git will see."""
+    commit = True if asked is None and project.is_new else asked
+    will_commit = config.commit if commit is None else commit
+    if not will_commit:
+        return commit, _still_in_git(project) if config.commit else []
+    if not isinstance(source, GitSource) or (source.name in config.sources and not asked):
+        return commit, []
+    again = f"syncd subscribe {source.name} --project"
+    if not asked and (public := public_remote(project.checkout, source.address)):
+        message = f"{source.repository} could not be read without a login, but anyone can read {public}"
+        if not project.is_new:
+            remedy = "Add --no-commit to keep all its skills out of git, or --commit to publish these too."
+            raise UsageError("would-be-public", f"{message}, which commits its skills.", remedy)
+        message += ", so git will not see its skills."
+        remedy = f"`{again} --commit` commits them all the same."
+        return False, [Problem("not-committed", message, remedy, "note")]
+    hidden = [] if config.commit else [other.repository for other in config.git_sources.values()]
+    shown = some(dict.fromkeys([source.repository, *hidden]), 10)
+    message = (
+        f"Your next commit can include the skills of {shown} in full, in .agents: "
+        "whoever can read the project can read them."
+    )
+    return commit, [Problem("committed", message, f"`{again} --no-commit` keeps them out of git.", "note")]
+
+
+def _still_in_git(project: Project) -> list[Problem]:
+    """Warn of the skills that git goes on tracking when a project stops committing them."""
+    receipts = tracked_files(project.root, f".agents/skills/*/{RECEIPT}")
+    if not (folders := [os.path.dirname(receipt) for receipt in receipts]):
+        return []
+    message = f"Git still has {some(folders)}. What it tracks stays in the project, and gets no updates."
+    remedy = "Remove each with `git rm -r`, then run `syncd sync`. Earlier commits keep their text."
+    return [Problem("committed", message, remedy)]
