@@ -8,12 +8,11 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from syncd.actions.adopt.claims import Claim, corrected, subscribing
+from syncd.actions.adopt.claims import Claim, subscribing
 from syncd.actions.adopt.installer import folder_hash, is_never_copied, without_gh_changes
 from syncd.actions.adopt.lineage import MOST_COMMITS, Lineage, Past, trace
 from syncd.actions.configure import ConfigEditor
-from syncd.config.model import FolderSource, GitSource, Source
-from syncd.config.paths import Paths
+from syncd.config.model import FolderSource, GitSource, Source, exact_pattern
 from syncd.content import frontmatter, power
 from syncd.content.files import (
     EXECUTABLE,
@@ -25,6 +24,7 @@ from syncd.content.files import (
     File,
     Files,
     blob_id,
+    inlined,
 )
 from syncd.content.limits import InvalidSkillError
 from syncd.content.offers import Catalog, Offer
@@ -32,6 +32,7 @@ from syncd.git import blobs
 from syncd.git.remote import Remote
 from syncd.git.tree import Commit
 from syncd.kinds.skill import adapt, powers
+from syncd.reconcile.site import Site
 from syncd.reconcile.transfers import InstallerChange
 from syncd.sources.catalog import catalog_of
 from syncd.sources.fetch import fetch_one, with_remote
@@ -45,19 +46,107 @@ _AT_ONCE = 50  # Skills whose old versions are in memory together.
 
 
 class Base(Struct, frozen=True):
+    """A claim that its source bears out, with a receipt for the version that the folder started from."""
+
     claim: Claim
-    offer: Offer
+    upstream_name: str
     receipt: Receipt
     notes: list[Problem] = []
     installer_change: InstallerChange | None = None
     tip: str = ""  # The source's newest commit, which a dry run does not record.
 
 
+def check_claims(site: Site, claims: list[Claim], *, dry_run: bool) -> tuple[list[Base], list[Problem]]:
+    """Fetch each claim's source, and find its base there. A source that fails stops no other."""
+    groups: dict[str, list[Claim]] = {}
+    for claim in claims:
+        groups.setdefault(claim.source.name, []).append(claim)
+    bases, problems = [], []
+    for name, group in groups.items():
+        try:
+            found, doubts = _check_source(site, group, dry_run)
+        except SyncdError as error:
+            names = [claim.folder.name for claim in group]
+            message = f"Could not take over {some(names)}. {error.problem.message}"
+            remedy = f"{error.problem.remedy} Then run `syncd adopt` again."
+            skill = names[0] if len(names) == 1 else ""
+            problems.append(Problem(error.problem.code, message, remedy, "error", skill, name))
+        else:
+            bases += found
+            problems += doubts
+    return bases, problems
+
+
+def _check_source(site: Site, claims: list[Claim], dry_run: bool) -> tuple[list[Base], list[Problem]]:
+    source, catalog = _fetch_source(site, claims, dry_run)
+    if (better := list(_corrected(claims, catalog))) != claims:
+        claims = better
+        source, catalog = _fetch_source(site, claims, dry_run)
+    by_path: dict[str | None, Offer] = {offer.path: offer for offer in catalog.offers}
+    by_name = {offer.name: offer for offer in reversed(catalog.offers)}
+    offered, problems = [], []
+    for claim in claims:
+        offer = by_path.get(claim.path) or by_name.get(claim.word)
+        if offer is None or offer.fault:
+            cause = f"there it is invalid: {offer.fault}" if offer else "it is gone from there, or excluded"
+            problems.append(_stays(claim, source, cause, "It works as before, with no updates."))
+        elif isinstance(source, FolderSource) and not _is_unedited(claim, f"{source.root}/{offer.path}"):
+            remedy = "Move your changes to that folder, then run `syncd adopt` again."
+            problems.append(_stays(claim, source, "it differs, and a linked folder keeps no edits", remedy))
+        else:
+            # The selection stays as it was, to tell what has to be added to it.
+            offered.append((replace(claim, source=replace(source, selection=claim.source.selection)), offer))
+    if not isinstance(source, GitSource) or not offered:
+        return [_linked(claim, offer) for claim, offer in offered], problems
+    search = partial(_find_bases, commit=catalog.commit, offered=offered)
+    return with_remote(site.paths.cache, source, site.config.timeout, search, rebuild=False), problems
+
+
+def _fetch_source(site: Site, claims: list[Claim], dry_run: bool) -> tuple[Source, Catalog]:
+    """Fetch the source that these claims share, as the config will have it."""
+    source = ConfigEditor(site.paths).after(subscribing(claims)).sources[claims[0].source.name]
+    commit = fetch_one(site.paths, source, site.config.timeout, dry_run=dry_run)
+    return source, catalog_of(source, site.paths.cache, site.paths.store, commit)
+
+
+def _corrected(claims: list[Claim], catalog: Catalog) -> Iterator[Claim]:
+    """Call each skill what the catalog does. Upstream may have renamed it, or may use its name twice."""
+    names = catalog.passed_over | {offer.path: offer.name for offer in catalog.offers if not offer.fault}
+    first = {name: path for path, name in reversed(names.items())}
+    for claim in claims:
+        if claim.path in names and claim.path is not None and not claim.is_subscribed:
+            name = names[claim.path]
+            yield replace(claim, word=name if first[name] == claim.path else exact_pattern(claim.path))
+        else:
+            yield claim
+
+
+def _stays(claim: Claim, source: Source, cause: str, remedy: str) -> Problem:
+    message = f"{claim.folder.name} stays your own and does not follow {source.repository}: {cause}."
+    return Problem("not-adopted", message, remedy, skill=claim.folder.name)
+
+
+def _is_unedited(claim: Claim, original: str) -> bool:
+    files = Scanner().scan(claim.folder.path).files
+    is_as_locked = claim.lock_hash == folder_hash(read_from(claim.folder.path, files))
+    return is_as_locked or files.items() <= Scanner().scan(original).files.items()
+
+
+def _linked(claim: Claim, offer: Offer) -> Base:
+    files = Scanner().scan(claim.folder.path).files
+    receipt = Receipt(name=claim.folder.name, source=claim.source.name, path=offer.path, files=files)
+    return Base(claim, offer.name, receipt)
+
+
 class _BaseSearch(Struct):
     claim: Claim
     offer: Offer
     mine: Files
-    lineages: list[Lineage]
+    lineages: list[Lineage]  # Of the offer's path, then of the lock's if that is another.
+
+    @property
+    def newest(self) -> Past:
+        return self.lineages[0].versions[0]
 
     @property
     def versions(self) -> list[Past]:
@@ -65,7 +154,7 @@ class _BaseSearch(Struct):
 
     @property
     def is_newest(self) -> bool:
-        return self.mine in (_as_copied(self.lineages[0].versions[0].files, self.mine), self.offer.files)
+        return self.mine in (_as_copied(self.newest.files, self.mine), self.offer.files)
 
 
 def _find_bases(remote: Remote, commit: str, offered: list[tuple[Claim, Offer]]) -> list[Base]:
@@ -113,7 +202,7 @@ def _base(search: _BaseSearch, contents: dict[str, bytes]) -> Base:
     adapted = _adapted(search, files, contents)
     is_certain = bool(recorded) or (files | adapted).items() <= mine.items()
 
-    if past is search.lineages[0].versions[0]:
+    if past is search.newest:
         its_powers, human_only = offer.powers, bool(offer.human_only)
     else:
         texts = {path: contents[file.blob] for path, file in past.files.items() if file.blob in contents}
@@ -142,7 +231,7 @@ def _base(search: _BaseSearch, contents: dict[str, bytes]) -> Base:
         files=files | adapted,
         originals={path: files.get(path) for path in adapted},
     )
-    return Base(claim, offer, receipt, notes, installer_change, search.lineages[0].versions[0].commit)
+    return Base(claim, offer.name, receipt, notes, installer_change, search.newest.commit)
 
 
 def _without_gh(
@@ -161,7 +250,7 @@ def _is_human_only(texts: Mapping[str, bytes]) -> bool:
 
 
 def _as_copied(committed: Files, mine: Files) -> Files:
-    """Without what an installer leaves out or loses, none of which is an edit."""
+    """A version as an installer copies it. What that leaves out or loses is no edit."""
     files = {}
     for path, file in committed.items():
         if path in mine:
@@ -188,7 +277,7 @@ def _recorded(search: _BaseSearch, contents: dict[str, bytes]) -> Iterator[Past]
 def _closest(
     search: _BaseSearch, versions: list[Past], contents: dict[str, bytes], written: Mapping[str, bytes]
 ) -> Past:
-    """By the lines that differ. Of equals, the newest."""
+    """The version with the fewest lines that differ from the folder's. Of equals, the newest."""
     mine = search.mine
 
     def distance(past: Past) -> int:
@@ -214,81 +303,8 @@ def _adapted(search: _BaseSearch, files: Files, contents: dict[str, bytes]) -> F
         document = frontmatter.parse(contents.get(files[SKILL_MD].blob, b""))
         policy = contents.get(files[OPENAI_YAML].blob) if OPENAI_YAML in files else None
         changed = adapt.adapt(folder.name, document, policy)
-    contents.update((blob_id(data), data) for data in changed.values())
     adapted = {
-        path: File(files[path].mode if path in files else REGULAR, blob_id(data))
+        path: inlined(contents, files[path].mode if path in files else REGULAR, data)
         for path, data in changed.items()
     }
     return {path: file for path, file in adapted.items() if folder.receipt_fault or mine.get(path) == file}
-
-
-def check_claims(paths: Paths, claims: list[Claim], *, dry_run: bool) -> tuple[list[Base], list[Problem]]:
-    """A source that fails stops no other."""
-    groups: dict[str, list[Claim]] = {}
-    for claim in claims:
-        groups.setdefault(claim.source.name, []).append(claim)
-    bases, problems = [], []
-    for name, group in groups.items():
-        try:
-            found, doubts = _check_source(paths, name, group, dry_run)
-        except SyncdError as error:
-            names = [claim.folder.name for claim in group]
-            message = f"Could not take over {some(names)}. {error.problem.message}"
-            remedy = f"{error.problem.remedy} Then run `syncd adopt` again."
-            skill = names[0] if len(names) == 1 else ""
-            problems.append(Problem(error.problem.code, message, remedy, "error", skill, name))
-        else:
-            bases += found
-            problems += doubts
-    return bases, problems
-
-
-def _check_source(
-    paths: Paths, name: str, claims: list[Claim], dry_run: bool
-) -> tuple[list[Base], list[Problem]]:
-    source, catalog, timeout = _look(paths, name, claims, dry_run)
-    if (better := list(corrected(claims, catalog))) != claims:
-        claims = better
-        source, catalog, timeout = _look(paths, name, claims, dry_run)
-    by_path = {offer.path: offer for offer in catalog.offers}
-    by_name = {offer.name: offer for offer in reversed(catalog.offers)}
-    offered, problems = [], []
-    for claim in claims:
-        offer = (None if claim.path is None else by_path.get(claim.path)) or by_name.get(claim.word)
-        if offer is None or offer.fault:
-            cause = f"there it is invalid: {offer.fault}" if offer else "it is gone from there, or excluded"
-            problems.append(_stays(claim, source, cause, "It works as before, with no updates."))
-        elif isinstance(source, FolderSource) and not _is_unedited(claim, f"{source.root}/{offer.path}"):
-            remedy = "Move your changes to that folder, then run `syncd adopt` again."
-            problems.append(_stays(claim, source, "it differs, and a linked folder keeps no edits", remedy))
-        else:
-            # The selection stays as it was, to tell what has to be added to it.
-            offered.append((replace(claim, source=replace(source, selection=claim.source.selection)), offer))
-    if not isinstance(source, GitSource) or not offered:
-        return [_linked(claim, offer) for claim, offer in offered], problems
-    search = partial(_find_bases, commit=catalog.commit, offered=offered)
-    return with_remote(paths.cache, source, timeout, search, rebuild=False), problems
-
-
-def _look(paths: Paths, name: str, claims: list[Claim], dry_run: bool) -> tuple[Source, Catalog, float]:
-    config = ConfigEditor(paths).after(subscribing(claims))
-    source = config.sources[name]
-    commit = fetch_one(paths, source, config.timeout, dry_run=dry_run)
-    return source, catalog_of(source, paths.cache, paths.store, commit), config.timeout
-
-
-def _stays(claim: Claim, source: Source, cause: str, remedy: str) -> Problem:
-    message = f"{claim.folder.name} stays your own and does not follow {source.repository}: {cause}."
-    return Problem("not-adopted", message, remedy, skill=claim.folder.name)
-
-
-def _is_unedited(claim: Claim, original: str) -> bool:
-    files = Scanner().scan(claim.folder.path).files
-    is_as_locked = claim.lock_hash == folder_hash(read_from(claim.folder.path, files))
-    return is_as_locked or files.items() <= Scanner().scan(original).files.items()
-
-
-def _linked(claim: Claim, offer: Offer) -> Base:
-    files = Scanner().scan(claim.folder.path).files
-    receipt = Receipt(name=claim.folder.name, source=claim.source.name, path=offer.path, files=files)
-    return Base(claim, offer, receipt)

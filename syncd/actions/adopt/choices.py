@@ -2,32 +2,31 @@
 
 import os
 import shlex
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache, cached_property
 
 from msgspec.structs import replace
 
-from syncd.actions.adopt.needs import with_needs
 from syncd.content import limits
 from syncd.content.files import LINK, SKILL_MD, Files, NoBlob, parents
 from syncd.content.naming import key_for
 from syncd.git.checkout import find_checkout, tracked_files
 from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.plan import Plan
-from syncd.reconcile.report import Report
 from syncd.reconcile.resolve import key_of
 from syncd.reconcile.transfers import MoveIn, Unmanaged, is_placeholder
 from syncd.store.folder import Folder
 from syncd.store.scan import Scanner
 from syncd.util.files import is_real_folder, is_within, read_bytes
 from syncd.util.problems import Problem, SyncdError, UsageError
-from syncd.util.text import some
+from syncd.util.text import one_line, some
 
 STORE = "store"  # What `--keep` calls the version that is in the store.
 
 
 def find_unmanaged(plan: Plan) -> dict[str, list[Unmanaged]]:
-    """By name. Some may be no skills, or none yet."""
+    """Find the person's real folders in agents' places, by name. Some may be no skills, or none yet."""
     sources = [os.path.realpath(source.root) for source in plan.site.config.folder_sources.values()]
     # A link in the store may lead to an agent's folder, which is then the store's own.
     linked = {os.path.realpath(folder.path) for folder in plan.found.folders if os.path.islink(folder.path)}
@@ -46,28 +45,98 @@ def find_unmanaged(plan: Plan) -> dict[str, list[Unmanaged]]:
 def choose(
     plan: Plan, unmanaged_folders: dict[str, list[Unmanaged]], keep: str = "", *, named: bool = False
 ) -> tuple[list[MoveIn], list[Problem]]:
-    """`keep` settles copies that differ: an agent's id, or `STORE`. What a skill needs moves with it."""
+    """Choose the moves that break nothing, each after those of the folders that it needs.
+
+    `keep` settles copies that differ: an agent's id, or `STORE`.
+    """
     choices, problems = _choose_alone(plan, unmanaged_folders, keep, named=named)
     if not any(choice.mover for choice in choices):
         return choices, problems
     everything = find_unmanaged(plan)
+    paths_out_of = cache(plan.site.kind.paths_out_of or (lambda _: set[str]()))
+    settled = {path: choice for choice in choices for path in _leaving(choice)}
+    taken: dict[str, MoveIn] = {}
 
-    def choice_for(needed: Unmanaged) -> MoveIn | None:
-        key = key_for(needed.folder.name)
-        if needed.path not in (other.path for other in everything.get(key, [])):
-            return None
+    def bring(choice: MoveIn, group: dict[str, MoveIn]) -> None:
+        if other := group.get(choice.key) or taken.get(choice.key):
+            if not _leaving(choice) <= _leaving(other):
+                raise _MustStayError(f"another agent's {choice.name} takes that name in the store")
+            return
+        group[choice.key] = choice
+        for tied, why in _tied_to(choice.mover, plan.site.store.live, paths_out_of) if choice.mover else ():
+            its_choice = settled.get(tied.path) or _choose_needed(plan, everything, tied, named=named)
+            if its_choice is None or tied.path not in _leaving(its_choice):
+                raise _MustStayError(f"{why} {tied.path}, which cannot move")
+            bring(its_choice, group)
+
+    for choice in choices:
+        group: dict[str, MoveIn] = {}
+        try:
+            bring(choice, group)
+        except _MustStayError as error:
+            path = choice.mover.path if choice.mover else choice.name
+            message = f"{path} stays where it is, as {one_line(str(error))}."
+            remedy = "It works as before. To share it, put what it needs inside its folder."
+            problems.append(Problem("not-adopted", message, remedy, skill=choice.key))
+        else:
+            taken |= dict(reversed(group.items()))
+    return list(taken.values()), problems
+
+
+class _MustStayError(Exception):
+    """Why a folder cannot move. Its text completes "It stays where it is, as ..."."""
+
+
+def _leaving(choice: MoveIn) -> set[str]:
+    """The folders that a move takes from their agents."""
+    return {
+        unmanaged.path for unmanaged in (choice.mover, *(copy for copy, _ in choice.duplicates)) if unmanaged
+    }
+
+
+def _tied_to(
+    mover: Unmanaged, store: str, paths_out_of: Callable[[str], set[str]]
+) -> Iterator[tuple[Unmanaged, str]]:
+    """The folders that have to move with one, each with the reason."""
+    agent_folder = mover.agent_folder
+    for named in sorted(paths_out_of(mover.path)):
+        name = named.split("/")[1]
+        way = named if name == ".." else f"../{name}"  # A script may make the rest of the path.
+        now, then = (
+            os.path.normpath(f"{place}/{mover.folder.name}/{way}") for place in (agent_folder.path, store)
+        )
+        is_copy = any(copy.path == now for copy in agent_folder.copies)
+        is_reached_still = now == mover.path or os.path.realpath(now) == os.path.realpath(then)
+        if not os.path.exists(now) or is_copy or is_reached_still:
+            continue
+        if name not in agent_folder.others:
+            raise _MustStayError(f"it needs {now}, which cannot move")
+        yield Unmanaged(agent_folder, agent_folder.others[name]), "it needs"
+    if not mover.needs_link:  # Its old path ends.
+        for other in agent_folder.others.values():
+            names = {named.split("/")[1] for named in paths_out_of(other.path)} if other.is_skill else set()
+            if mover.folder.name in names and not os.path.islink(other.path):
+                yield Unmanaged(agent_folder, other), "it is needed by"
+
+
+def _choose_needed(
+    plan: Plan, everything: dict[str, list[Unmanaged]], needed: Unmanaged, *, named: bool
+) -> MoveIn | None:
+    """How a folder would move that was not asked for, but that another needs."""
+    key = key_for(needed.folder.name)
+    if needed.path not in (other.path for other in everything.get(key, [])):
+        return None
+    if needed.folder.is_skill:
         group = [needed, *(other for other in everything[key] if other.path != needed.path)]
-        if not needed.folder.is_skill:
-            group = [replace(needed, folder=replace(needed.folder, is_companion=True))]
-        return next(iter(_choose_alone(plan, {key: group}, "", named=named)[0]), None)
-
-    choices, staying = with_needs(plan, choices, choice_for)
-    return choices, problems + staying
+    else:
+        group = [replace(needed, folder=replace(needed.folder, is_companion=True))]
+    return next(iter(_choose_alone(plan, {key: group}, "", named=named)[0]), None)
 
 
 def _choose_alone(
     plan: Plan, unmanaged_folders: dict[str, list[Unmanaged]], keep: str, *, named: bool
 ) -> tuple[list[MoveIn], list[Problem]]:
+    """Choose for each name, whatever its folders need."""
     holders = {
         key_of(skill): skill
         for skill in reversed(plan.store.candidates)
@@ -93,15 +162,6 @@ def _choose_alone(
     return choices, problems
 
 
-def add_problems(report: Report, problems: list[Problem]) -> None:
-    """Add adopting's own problems, and drop the pass's hints to run `adopt` for what is now explained."""
-    hints, both = ("agent-has-own", "shadowed", "bad-receipt"), dict.fromkeys(problems + report.problems)
-    explained = {problem.skill for problem in both if problem.level != "note" and problem.code not in hints}
-    report.problems = [
-        problem for problem in both if problem.code not in hints or problem.skill not in explained
-    ]
-
-
 def _is_left_by_a_crash(plan: Plan, folder: Folder) -> bool:
     return not folder.is_skill and any(
         is_placeholder(folder.path, place.path) for place in plan.found.agent_folders
@@ -109,6 +169,7 @@ def _is_left_by_a_crash(plan: Plan, folder: Folder) -> bool:
 
 
 def _by_content(key: str, holder: Candidate | None, copies: list[tuple[Unmanaged, Files]]) -> MoveIn:
+    """Choose only what loses nothing: a copy gives way to an equal one."""
     if holder and holder.folder:
         versions = _versions_of(holder.folder)
         duplicates = [(unmanaged, files) for unmanaged, files in copies if files in versions]
@@ -134,8 +195,8 @@ def _as_told(key: str, holder: Candidate | None, copies: list[tuple[Unmanaged, F
         return MoveIn(key, holder.name, held, None, copies)
     mover = next((unmanaged for unmanaged, _ in copies if keep in unmanaged.agent_ids), None)
     if mover is None:
-        paths = [unmanaged.agent_ids[0] for unmanaged, _ in copies] + [STORE] * bool(held)
-        raise UsageError("no-copy", f"`{keep}` has no copy of {key}.", f"Keep one of: {some(paths, 20)}.")
+        places = [unmanaged.agent_ids[0] for unmanaged, _ in copies] + ([STORE] if held else [])
+        raise UsageError("no-copy", f"`{keep}` has no copy of {key}.", f"Keep one of: {some(places, 20)}.")
     if holder and holder.scope == "managed":
         message = f"{key} comes from the managed {holder.owner}, which outranks your own."
         raise UsageError("managed", message, f"Rename your copy, or give it up with `--keep {STORE}`.")
@@ -201,7 +262,7 @@ class Obstacles:
         return None
 
     def _of_place(self, copy: Unmanaged) -> Obstacle | None:
-        """An agent that reads the store keeps no link, so the old path ends."""
+        """What still uses its old path. That ends if its agent reads the store, and so keeps no link."""
         folder, agents = copy.path, copy.agent_folder.agents
         if any(agent.mode != "native" for agent in agents):
             return None

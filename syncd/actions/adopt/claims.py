@@ -1,8 +1,7 @@
 """Which source each of the person's folders belongs to, and how the config has to change for that."""
 
 import os
-from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from msgspec import Struct
@@ -12,10 +11,10 @@ from syncd.actions.adopt.installer import LockEntry
 from syncd.actions.locate import Location, locate
 from syncd.config.address import parse_address
 from syncd.config.edit import Edit
-from syncd.config.model import Config, Source, exact_pattern
-from syncd.content.files import RECEIPT
+from syncd.config.model import Source
+from syncd.content.files import RECEIPT, lies_in
 from syncd.content.naming import key_for
-from syncd.content.offers import Catalog, Offer
+from syncd.content.offers import Offer
 from syncd.reconcile.plan import Plan
 from syncd.reconcile.resolve import key_of
 from syncd.reconcile.site import Site
@@ -44,7 +43,7 @@ class Claim(Struct, frozen=True):
 def find_claims(
     plan: Plan, own: list[Folder], locks: dict[str, LockEntry], *, named: bool
 ) -> tuple[list[Claim], list[Problem]]:
-    """A folder that no lock file lists is taken over only if the person `named` it."""
+    """Find each folder's source. One that no lock file lists has none, unless the person `named` it."""
     rivals: dict[str, list[tuple[Source, Offer]]] = {}
     for skill in plan.store.candidates:
         if skill.source and skill.offer and not skill.offer.fault:
@@ -74,6 +73,8 @@ def find_claims(
 
 
 def subscribing(claims: list[Claim]) -> Edit:
+    """The edit that makes the config take these skills."""
+
     def edit(document: Any) -> None:
         words: dict[str, list[str]] = {}
         for claim in claims:
@@ -90,18 +91,6 @@ def subscribing(claims: list[Claim]) -> Edit:
     return edit
 
 
-def corrected(claims: list[Claim], catalog: Catalog) -> Iterator[Claim]:
-    """Upstream may have renamed a skill since, or may use its name twice."""
-    names = catalog.passed_over | {offer.path: offer.name for offer in catalog.offers if not offer.fault}
-    first = {name: path for path, name in reversed(names.items())}
-    for claim in claims:
-        if claim.path in names and claim.path is not None and not claim.is_subscribed:
-            name = names[claim.path]
-            yield replace(claim, word=name if first[name] == claim.path else exact_pattern(claim.path))
-        else:
-            yield claim
-
-
 class _Sources:
     """The source for each address in the lock files: one of the person's if it fits, else a new one."""
 
@@ -111,28 +100,23 @@ class _Sources:
         self._new: dict[tuple[str, str, str], Source] = {}
 
     def claim(self, folder: Folder, entry: LockEntry, offered: list[tuple[Source, Offer]]) -> Claim:
-        location, ref = self._location_of(entry.address), entry.ref or ""
-        pin = entry.pinned_ref
-        claim = Claim(
-            folder, Source(name="", scope="team"), key_for(entry.name), entry.path, entry.skill_folder_hash
-        )
+        location, ref, pin = self._location_of(entry.address), entry.ref or "", entry.pinned_ref
+        claim = partial(Claim, folder, lock_hash=entry.skill_folder_hash)
         for source, offer in offered:
             its_ref, its_pin = source.versioning
             at_its_version = ref in ("", its_ref) and pin in ("", its_pin or its_ref)
             if source.repository == location.repository and at_its_version:
-                contested = source is not offered[0][0]
-                return replace(claim, source=source, word=offer.name, path=offer.path, contested=contested)
-        claim = replace(claim, contested=bool(offered))
-        if known := _fitting(self._site.config, location, ref, pin, entry.path or ""):
-            return replace(claim, source=known)
-        # A source that has not been fetched yet offers nothing, but will.
+                return claim(source, offer.name, offer.path, contested=source is not offered[0][0])
+        word, path = key_for(entry.name), entry.path or ""
         sources = self._site.config.sources.values()
-        siblings = (source for source in sources if source.repository == location.repository)
-        if any(source.selection.takes(claim.word, entry.path or "") for source in siblings):
-            claim = replace(claim, contested=True)
+        siblings = [source for source in sources if source.repository == location.repository]
+        if known := next((source for source in siblings if _fits(source, ref, pin, path)), None):
+            return claim(known, word, entry.path, contested=bool(offered))
+        # A source that has not been fetched yet offers nothing, but will.
+        contested = bool(offered) or any(source.selection.takes(word, path) for source in siblings)
         revision = {key: value for key, value in (("ref", ref), ("pin", pin)) if value}
         keys = location.keys | (revision if "url" in location.keys else {})
-        return replace(claim, source=self._new_source(location, ref, pin), keys=keys)
+        return claim(self._new_source(location, ref, pin), word, entry.path, keys=keys, contested=contested)
 
     def _locate(self, address: str) -> Location:
         # As a git source, a checkout can have edits merged. A linked folder cannot.
@@ -146,13 +130,11 @@ class _Sources:
         return self._new[key]
 
 
-def _fitting(config: Config, location: Location, ref: str, pin: str, path: str) -> Source | None:
-    for source in config.sources.values():
-        selection = source.selection
-        reaches = not selection.plugins and f"{path}/".startswith(f"{selection.path}/".lstrip("/"))
-        its_ref, its_pin = source.versioning
-        same = source.repository == location.repository and ref in ("", its_ref)
-        as_pinned = (its_pin or its_ref) == pin if pin else not its_pin
-        if same and as_pinned and reaches and source.scope != "managed" and source.agents is None:
-            return source
-    return None
+def _fits(source: Source, ref: str, pin: str, path: str) -> bool:
+    """Whether a source could take the skill at this path, at that version and for every agent."""
+    its_ref, its_pin = source.versioning
+    reaches = not source.selection.plugins and lies_in(path, source.selection.path)
+    as_pinned = (its_pin or its_ref) == pin if pin else not its_pin
+    return (
+        reaches and ref in ("", its_ref) and as_pinned and source.scope != "managed" and source.agents is None
+    )

@@ -49,7 +49,7 @@ class LockEntry(Struct, frozen=True, rename="camel"):
 
     @property
     def address(self) -> str:
-        """Empty for a skill that came from a web site or a package."""
+        """Its repository or folder. Empty for a skill that came from a web site or a package."""
         return (self.source_url or self.source) if self.source_type in _FROM_GIT else ""
 
     @property
@@ -57,13 +57,13 @@ class LockEntry(Struct, frozen=True, rename="camel"):
         return None if self.skill_path is None else posixpath.dirname(self.skill_path)
 
 
-def read_locks(places: Paths) -> tuple[dict[str, LockEntry], list[Problem]]:
-    """By the name of the folder that each was installed in."""
-    state = os.environ.get("XDG_STATE_HOME") or f"{places.home}/.local/state"
-    paths = [f"{places.home}/.agents/{_LOCK}", f"{state}/skills/{_LOCK}"]
+def read_locks(paths: Paths) -> tuple[dict[str, LockEntry], list[Problem]]:
+    """Read the lock files' entries, by the name of the folder that each was installed in."""
+    state = os.environ.get("XDG_STATE_HOME") or f"{paths.home}/.local/state"
+    locks = [f"{paths.home}/.agents/{_LOCK}", f"{state}/skills/{_LOCK}"]
     found: dict[str, LockEntry] = {}
     problems = []
-    for path in sorted(filter(os.path.exists, paths), key=os.path.getmtime):  # The newer one wins.
+    for path in sorted(filter(os.path.exists, locks), key=os.path.getmtime):  # The newer one wins.
         try:
             for name, fields in json.loads(read_bytes(path))["skills"].items():
                 entry = msgspec.convert(fields | {"name": name}, LockEntry)
@@ -128,7 +128,7 @@ def folder_hash(contents: Mapping[str, bytes]) -> str:
 
 
 def _as_javascript_sorts(path: str) -> tuple[list[int], str]:
-    """`localeCompare`, for ASCII. Beyond that a hash may not match, and the closest version is used."""
+    """Sort as `localeCompare` does ASCII. Beyond that a hash may differ, and the closest version is used."""
     order = [_COLLATION.index(char) if char in _COLLATION else ord(char) for char in path.lower()]
     return order, path.swapcase()
 

@@ -1,13 +1,13 @@
 """`syncd adopt`: look and fetch without the lock, then ask a pass for the transfers."""
 
 import os
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from syncd.actions.adopt.bases import Base, check_claims
-from syncd.actions.adopt.choices import STORE, add_problems, choose, find_unmanaged, tracked_names
+from syncd.actions.adopt.choices import STORE, choose, find_unmanaged, tracked_names
 from syncd.actions.adopt.claims import Claim, find_claims, subscribing
 from syncd.actions.adopt.installer import LockEntry, encode_listings, read_locks, set_listed
 from syncd.actions.configure import ConfigEditor
@@ -33,11 +33,18 @@ from syncd.util.files import read_bytes, walk
 from syncd.util.problems import Problem, UsageError, did_you_mean
 
 
-class AdoptRequest(Struct, frozen=True):
+class AdoptRequest(Struct, frozen=True, dict=True):
     skills: tuple[str, ...] = ()
     commands: bool = False
     keep: str = ""
     dry_run: bool = False
+
+    @cached_property
+    def keys(self) -> set[str]:
+        return set(map(key_for, self.skills))
+
+    def covers(self, name: str) -> bool:
+        return not self.skills or key_for(name) in self.keys
 
 
 class _Chosen(Struct, frozen=True):
@@ -52,7 +59,7 @@ def adopt(paths: Paths, request: AdoptRequest) -> Report:
     chosen = _choose(plan, request)
     locks, problems = read_locks(paths)
     claims, doubts = find_claims(plan, chosen.own, locks, named=bool(request.skills))
-    bases, failures = check_claims(paths, claims, dry_run=request.dry_run)
+    bases, failures = check_claims(plan.site, claims, dry_run=request.dry_run)
     problems += doubts + failures + _subscription_notes(bases, dry_run=request.dry_run)
     if request.dry_run:
         site = home_site(paths, editor.after(subscribing([base.claim for base in bases])))
@@ -72,26 +79,35 @@ def adopt(paths: Paths, request: AdoptRequest) -> Report:
             steps.append(EditConfig(partial(_unlist, request, locks)))
             # This is still the first sync of a source that was new before it got these folders.
             report = reconcile(site, PassOptions(given=Given(welcome=plan.welcome), transfers=steps))
-    add_problems(report, problems + chosen.problems + [note for base in bases for note in base.notes])
+    _add_problems(report, problems + chosen.problems + [note for base in bases for note in base.notes])
     return report
 
 
+def _add_problems(report: Report, problems: list[Problem]) -> None:
+    """Add adopting's own problems, and drop the pass's hints to run `adopt` for what is now explained."""
+    hints, both = ("agent-has-own", "shadowed", "bad-receipt"), dict.fromkeys(problems + report.problems)
+    explained = {problem.skill for problem in both if problem.level != "note" and problem.code not in hints}
+    report.problems = [
+        problem for problem in both if problem.code not in hints or problem.skill not in explained
+    ]
+
+
 def _choose(plan: Plan, request: AdoptRequest) -> _Chosen:
-    site, keys = plan.site, {key_for(word) for word in request.skills}
+    site, named, keep = plan.site, bool(request.skills), request.keep
     groups = find_unmanaged(plan).items()
-    unmanaged_folders = {key: group for key, group in groups if any(copy.folder.is_skill for copy in group)}
-    legacy = _find_commands(site) if request.commands else []
-    known = {*unmanaged_folders, *(name for name, _ in legacy), *map(key_of, plan.store.candidates)}
+    unmanaged = {key: group for key, group in groups if any(copy.folder.is_skill for copy in group)}
+    commands = _find_commands(site) if request.commands else []
+    taken = {*unmanaged, *map(key_of, plan.store.candidates)}
+    known = taken | {name for name, _ in commands}
     if unknown := [word for word in request.skills if key_for(word) not in known]:
         remedy = did_you_mean(unknown[0], sorted(known), "`syncd list --all` shows what there is.")
         raise UsageError("unknown-skill", f"No skill is called `{unknown[0]}`.", remedy)
-    keep = request.keep
     if keep not in ("", STORE):
         keep = find_agent_id(keep, site.config.agents.custom)
-    wanted = {key: group for key, group in unmanaged_folders.items() if not keys or key in keys}
-    choices, problems = choose(plan, wanted, keep, named=bool(keys))
-    legacy = [(name, path) for name, path in legacy if not keys or name in keys]
-    conversions, more = _conversions(plan, legacy, set(unmanaged_folders), named=bool(keys))
+    wanted = {key: group for key, group in unmanaged.items() if request.covers(key)}
+    moves, problems = choose(plan, wanted, keep, named=named)
+    commands = [(name, path) for name, path in commands if request.covers(name)]
+    conversions, more = _conversions(site, commands, taken, named=named)
 
     own = {
         key_for(folder.name): folder
@@ -99,12 +115,10 @@ def _choose(plan: Plan, request: AdoptRequest) -> _Chosen:
         if os.path.dirname(folder.path) == site.store.live
         and not folder.receipt
         and is_own_skill(folder.path)
-        and (not keys or key_for(folder.name) in keys)
+        and request.covers(folder.name)
     }
-    own |= {
-        choice.key: choice.mover.folder for choice in choices if choice.mover and choice.mover.folder.is_skill
-    }
-    return _Chosen([*choices, *conversions], list(own.values()), problems + more)
+    own |= {move.key: move.mover.folder for move in moves if move.mover and move.mover.folder.is_skill}
+    return _Chosen([*moves, *conversions], list(own.values()), problems + more)
 
 
 def _subscription_notes(bases: list[Base], *, dry_run: bool) -> list[Problem]:
@@ -117,13 +131,13 @@ def _subscription_notes(bases: list[Base], *, dry_run: bool) -> list[Problem]:
 
 
 def _is_source_unchanged(site: Site, claim: Claim) -> bool:
-    """Another command may have run while this one fetched."""
+    """Whether the config still fits a claim. Another command may have run while this one fetched."""
     source = site.config.sources.get(claim.source.name)
     return source.repository == claim.source.repository if source else bool(claim.keys)
 
 
 def _take_over(base: Base, locks: dict[str, LockEntry]) -> TakeOver:
-    undo = Undo(role="own", skill=base.offer.name)
+    undo = Undo(role="own", skill=base.upstream_name)
     if not base.claim.is_subscribed:
         undo = replace(undo, table=base.claim.source.table, include=base.claim.word)
     if base.receipt.name in locks:
@@ -142,10 +156,8 @@ def _subscribe(bases: list[Base], site: Site, report: Report) -> Site:
 
 def _unlist(request: AdoptRequest, locks: dict[str, LockEntry], site: Site, report: Report) -> Site:
     """Unlist each skill that has a receipt, also where an earlier run gave it that."""
-    keys = {key_for(word) for word in request.skills}
     adopted = (name for name in locks if os.path.exists(f"{site.store.live}/{name}/{RECEIPT}"))
-    names = [name for name in adopted if not keys or key_for(name) in keys]
-    listings = [listing for name in names for listing in locks[name].listings]
+    listings = [listing for name in adopted if request.covers(name) for listing in locks[name].listings]
     report.problems += set_listed(listings, listed=False)
     return site
 
@@ -168,11 +180,10 @@ def _find_commands(site: Site) -> list[tuple[str, str]]:
 
 
 def _conversions(
-    plan: Plan, commands: list[tuple[str, str]], taken: set[str], *, named: bool
+    site: Site, commands: list[tuple[str, str]], taken: set[str], *, named: bool
 ) -> tuple[list[Convert], list[Problem]]:
-    """A command that git tracks is converted only if the person `named` it."""
-    config, tracked = plan.site.config, cache(tracked_names)
-    taken = taken | {key_of(skill) for skill in plan.store.candidates}
+    """Make skills of commands, and add their names to `taken`. One that git tracks must be `named`."""
+    config, tracked = site.config, cache(tracked_names)
     conversions, problems = [], []
     for name, path in commands:
         if not named and os.path.basename(path) in tracked(os.path.dirname(path)):
@@ -188,7 +199,7 @@ def _conversions(
             continue
         conversion = Convert(name, path, original, files)
         is_off = config.is_disabled(name) or config.is_disabled(name, CLAUDE)
-        if name and not is_off and (name not in taken or is_converted(plan.site, conversion)):
+        if name and not is_off and (name not in taken or is_converted(site, conversion)):
             conversions.append(conversion)
             taken.add(name)
         else:

@@ -25,12 +25,14 @@ class Adopter:
         self._waits: list[float] = []
 
     def choose(self, plan: Plan) -> tuple[list[MoveIn], list[Problem]]:
-        from syncd.actions.adopt.choices import choose  # Late, as every sync makes an adopter and few use it.
+        from syncd.actions.adopt.choices import choose, find_unmanaged  # Few adopters are ever asked.
 
+        declined, groups = _declined(plan.site.store.work), find_unmanaged(plan).items()
+        wanted = {key: group for key, group in groups if declined.isdisjoint(copy.path for copy in group)}
         if self._dry_run:
-            return choose(plan, _not_declined(plan))
+            return choose(plan, wanted)
         ready, self._waits = {}, []
-        for key, unmanaged_folders in _not_declined(plan).items():
+        for key, unmanaged_folders in wanted.items():
             timed = [(unmanaged, _wait_for(unmanaged)) for unmanaged in unmanaged_folders]
             self._waits += [wait for _, wait in timed if wait]
             if not any(wait and unmanaged.folder.is_skill for unmanaged, wait in timed):
@@ -60,15 +62,8 @@ def _declined(work: str) -> set[str]:
         return set()
 
 
-def _not_declined(plan: Plan) -> dict[str, list[Unmanaged]]:
-    from syncd.actions.adopt.choices import find_unmanaged
-
-    left_alone = _declined(plan.site.store.work)
-    groups = find_unmanaged(plan).items()
-    return {key: group for key, group in groups if left_alone.isdisjoint(copy.path for copy in group)}
-
-
 def _wait_for(unmanaged: Unmanaged) -> float:
+    """In how many seconds to look at a folder again. Zero if there is nothing to wait for."""
     quiet = abs(time.time() - _last_change(unmanaged.path))
     if unmanaged.folder.is_skill:
         return max(SETTLE_SECONDS - quiet, 0)
@@ -77,7 +72,7 @@ def _wait_for(unmanaged: Unmanaged) -> float:
 
 
 def _last_change(folder: str) -> float:
-    """By change time, which unpacking an archive cannot set back."""
+    """The newest change time in a folder. Unpacking an archive cannot set that one back."""
     newest = 0.0
     for path in (folder, *(entry.path for _, entry in walk(folder))):
         with suppress(OSError):
