@@ -8,7 +8,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from syncd.actions.publish.commit import BehindError, push_draft, with_identity
-from syncd.actions.publish.draft import Draft, Subject, edited_folder, left_out_notes
+from syncd.actions.publish.draft import Draft, subject_of_edit
+from syncd.actions.publish.sharing import left_out_notes
 from syncd.actions.settle import copies_of
 from syncd.config.load import load_config
 from syncd.config.model import GitSource
@@ -90,7 +91,9 @@ def push_edits(site: Site, is_due: Callable[[EditedSkill], bool], *, dry_run: bo
             continue
         new_files = _outcome(site, name).new_files
         try:
-            draft = _push(plan, edit, dry_run=dry_run)
+            subject = replace(subject_of_edit(plan, edit.candidate), is_automatic=True, dry_run=dry_run)
+            activity.note(f"Pushing to {source.name}")
+            draft = with_identity(subject, partial(push_draft, subject))
         except BehindError:
             report.unfetched.add(source.name)
             if dry_run:  # The sync itself would have merged by now.
@@ -128,17 +131,6 @@ def not_sent(plan: Plan) -> Iterator[Problem]:
     if own := [skill.name for skill in candidates if skill.source is None and skill.is_skill]:
         remedy = f"`syncd publish NAME --to {next(iter(plan.site.config.pushed_sources))}` sends one."
         yield Problem("only-here", f"On this machine only: {some(own, 20)}.", remedy, "note")
-
-
-def _push(plan: Plan, edit: EditedSkill, *, dry_run: bool) -> Draft:
-    source, stored = edit.source, edit.candidate.folder
-    assert stored
-    folder = edited_folder(plan, edit.candidate, stored)
-    subject = Subject(
-        plan.site, source, folder, True, stored.receipt, adds_and_removes=False, dry_run=dry_run
-    )
-    activity.note(f"Pushing to {source.name}")
-    return with_identity(subject, partial(push_draft, subject))
 
 
 def _obstacle(edit: EditedSkill) -> Problem | None:

@@ -83,14 +83,14 @@ class BehindError(Exception):
 
 
 def push_draft(subject: Subject, remote: Remote) -> Draft:
-    """Push on top of whatever arrives meanwhile."""
+    """Push to the followed branch, on top of whatever arrives there meanwhile."""
     source = subject.source
     tip = newest_or_empty(remote, source.ref)
     branch = followed_branch(remote, source.ref, tip)
     for _ in range(_TRIES):
         draft = draft_of(remote, tip, subject)
         is_merged = _is_merged(subject, draft.offer)
-        if not (is_merged or subject.adds_and_removes):
+        if subject.is_automatic and not is_merged:
             raise BehindError
         if subject.dry_run or not draft.changes:
             return replace(draft, branch=branch) if draft.changes else draft
@@ -107,9 +107,8 @@ def push_draft(subject: Subject, remote: Remote) -> Draft:
             before, tip = tip, newest_or_empty(remote, source.ref)
             if tip == before:
                 remedy = f"Check that your git login may push to {branch}. The edit stays here until it can."
-                raise SyncdError(
-                    "push", f"Could not push to {branch}: {error.problem.message}", remedy
-                ) from None
+                message = f"Could not push to {branch}: {error.problem.message}"
+                raise SyncdError("push", message, remedy) from None
             if not remote.has_in_history(tip, commit):  # Else only the host's answer was lost.
                 continue
         with suppress(SyncdError, OSError):  # The next fetch brings the commit in any case.
@@ -123,10 +122,8 @@ def _is_merged(subject: Subject, offer: Offer | None) -> bool:
     stored = subject.stored
     if not (offer and stored):
         return False
-    # The link to a skill inside it is absent while that one is off.
-    return (
-        set(differing(as_committed(stored.offered, stored.originals), offer.committed)) <= offer.inner.keys()
-    )
+    changed = differing(as_committed(stored.offered, stored.originals), offer.committed)
+    return set(changed) <= offer.inner.keys()  # The link to a skill inside it is absent while that is off.
 
 
 def _follow(remote: Remote, subject: Subject, commit: str, offer: Offer | None) -> None:

@@ -1,26 +1,31 @@
-"""Which folder is published, and what that would change in its repository."""
+"""What publishing a folder would change in its repository: the person's bytes, and none of syncd's."""
 
 import os
+import posixpath
+import re
 import shlex
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from syncd.actions.configure import find_source
-from syncd.actions.publish import content, sharing
-from syncd.actions.publish.content import Changes
-from syncd.actions.publish.sharing import WhyLeftOut
-from syncd.actions.settle import copies_of, has_edits
-from syncd.config.model import GitSource
-from syncd.config.paths import Paths
+from syncd.actions.publish import sharing
+from syncd.actions.publish.sharing import Content, WhyLeftOut
+from syncd.actions.settle import copies_of
+from syncd.config.model import GitSource, Source
 from syncd.content import frontmatter
-from syncd.content.files import SKILL_MD, join
+from syncd.content.files import LINK, OPENAI_YAML, SKILL_MD, File, blob_id, is_markdown, join, parents
+from syncd.content.ignoring import Ignoring, patterns_of
 from syncd.content.naming import skill_name
+from syncd.content.needs import SKILL_FOLDER
 from syncd.content.offers import Catalog, Offer
+from syncd.content.rewriting import unrewrite, without_rewrites
+from syncd.git import runner
 from syncd.git.linked import LinkedCommit
 from syncd.git.remote import Remote
 from syncd.git.tree import Commit
+from syncd.kinds.skill import adapt
 from syncd.kinds.skill.contents import rules_above
 from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.plan import Plan
@@ -34,90 +39,49 @@ from syncd.store.receipt import Receipt
 from syncd.store.scan import Scanner
 from syncd.store.version import Version, committed_blobs
 from syncd.util.files import read_bytes
-from syncd.util.problems import Problem, SyncdError, UsageError
-from syncd.util.text import some
-from syncd.workspace import candidates_named, of_skills, plans_here, unknown_skill
+from syncd.util.problems import SyncdError, UsageError
+from syncd.util.text import one_line, redact, some
 
-_LEFT_OUT = {
-    WhyLeftOut.IGNORED: "Left out, as ignored",
-    WhyLeftOut.NAME: "Left out, as private by name",
-    WhyLeftOut.MODE: "Left out, as only you may read them",
-    WhyLeftOut.KEY: "Left out, for holding a key",
-    WhyLeftOut.KEY_LINES: "Left out the changed lines that hold a key, and those that adjoin them, in",
-    WhyLeftOut.UNUSED: "Left out, as your changes do not name them",
-}
+_POLICY_LINE = re.compile(rb"(?m)^[ \t]+allow_implicit_invocation[ \t]*:.*\n?")
+_EMPTY_POLICY = re.compile(rb"(?m)^policy:[ \t]*\r?\n(?![ \t]+\S)")
+
+
+Changes = dict[str, Content | None]  # By path in the repository. None removes the file.
 
 
 class Subject(Struct, frozen=True):
+    """A folder to publish, and how."""
+
     site: Site  # The one that has the source.
     source: GitSource
     folder: Folder
-    is_edit: bool  # Of the source's own skill. Otherwise the skill is new to it.
-    stored: Receipt | None = None  # For an edit: the store's, even if `folder` is an agent's copy.
-    adds_and_removes: bool = True  # False: it changes only files that both sides have.
+    stored: Receipt | None = None  # The store's, even for an agent's copy. None: it is new to the source.
+    is_automatic: bool = False  # Nobody asked, so it changes only the files that both sides have.
     add: Collection[str] = ()  # Files to send that would be left out.
     message: str = ""  # For the commit, in place of the usual one.
     dry_run: bool = False
 
 
-def find_subject(paths: Paths, word: str, to: str) -> Subject:
-    plans = of_skills(plans_here(paths))
-    named = [
-        (plan, match) for plan in reversed(plans) for match in candidates_named(plan, word) if match.folder
-    ]
-    if not named:
-        raise _not_installed(word, plans)
-    plan, candidate = max(named, key=lambda pair: (pair[1].is_live, has_edits(*pair)))
-    assert candidate.folder
-    if candidate.offer and candidate.offer.is_command:
-        message = f"{candidate.name} is made of a command, and only skills can be published."
-        raise UsageError("invalid", message, f"Change {candidate.offer.path} in its repository.")
-    site, source = plan.site, candidate.source
-    if to:
-        site = next(
-            (other.site for other in reversed(plans) if to in other.site.config.sources), plans[0].site
-        )
-        source = find_source(site.config, to)
-    elif source is None and len(own := plans[0].site.config.pushed_sources) == 1:
-        site, source = plans[0].site, next(iter(own.values()))
-    if not isinstance(source, GitSource):
-        known = [name for other in plans for name in other.site.config.git_sources]
-        cause = f"{source.name} is a local folder" if source else f"{candidate.name} is your own skill"
-        remedy = f"Name one with --to: {some(known, 20)}." if known else "Subscribe to one first."
-        raise UsageError("no-target", f"There is no repository to publish to: {cause}.", remedy)
-    if isinstance(candidate.source, GitSource) and candidate.source.repository == source.repository:
-        edited = edited_folder(plan, candidate, candidate.folder)
-        return Subject(plan.site, candidate.source, edited, is_edit=True, stored=candidate.receipt)
-    if not candidate.folder.is_skill:
-        raise UsageError("invalid", f"{candidate.folder.path} is no skill.", "Give it a SKILL.md.")
-    return Subject(site, source, candidate.folder, is_edit=False)
-
-
-def edited_folder(plan: Plan, candidate: Candidate, stored: Folder) -> Folder:
-    """The store's folder, unless the edit was made to an agent's copy."""
+def subject_of_edit(plan: Plan, candidate: Candidate) -> Subject:
+    """An edit of a source's skill. It is in the store's folder, unless it was made to an agent's copy."""
+    source, stored = candidate.source, candidate.folder
+    assert stored and isinstance(source, GitSource)
     edited = [folder for folder in (stored, *copies_of(plan, candidate)) if folder.edits]
     if any(folder.files != edited[0].files for folder in edited):
         message = f"{candidate.name} has different edits in {some(folder.path for folder in edited)}."
         raise UsageError("copies-differ", message, "Make them the same, then publish again.")
-    return edited[0] if edited else stored
-
-
-def _not_installed(word: str, plans: list[Plan]) -> UsageError:
-    word = os.path.normpath(word)
-    for agent_folder in plans[0].found.agent_folders:
-        if word in agent_folder.others and not os.path.islink(path := agent_folder.others[word].path):
-            remedy = f"Run `syncd adopt {shlex.quote(word)}` first."
-            return UsageError("not-adopted", f"{path} is not in the store.", remedy)
-    return unknown_skill(word, plans)
+    return Subject(plan.site, source, edited[0] if edited else stored, stored.receipt)
 
 
 class Draft(Struct, frozen=True):
+    """The changes to send, and what has become of them."""
+
     name: str
     changes: Changes
     left_out: dict[str, WhyLeftOut]
     receipt: Receipt | None = None  # For a new skill, which gets it once it is merged.
     offer: Offer | None = None  # For an edit: what it changes.
-    unsent: list[str] = []  # The files that only `adds_and_removes` would add or remove.
+    unsent: list[str] = []  # The files that an automatic push does not add or remove.
     branch: str = ""  # Where it goes.
     commit: str = ""  # Once the branch has it.
     pushed: bool = False  # Just now.
@@ -129,33 +93,27 @@ def draft_of(remote: Remote, tip: str, subject: Subject) -> Draft:
     mirror, source = remote.mirror, subject.source
     offered = catalog.cached(mirror, source, tip) or catalog.build(LinkedCommit(mirror, source, tip, remote))
     tree = Commit(mirror.path, tip, remote.blobs)
-    draft = (
-        _of_edit(remote, tree, offered, subject) if subject.is_edit else _of_new_skill(tree, offered, subject)
-    )
-    content.refuse_linked(offered, draft.changes)
+    if subject.stored:
+        draft = _of_edit(remote, tree, offered, subject)
+    else:
+        draft = _of_new_skill(tree, offered, subject)
+    for folder, link in offered.linked.items():  # A submodule, or a plugin's own repository.
+        if any(path.startswith(f"{folder}/") for path in draft.changes):
+            message = f"The changed files belong to another repository, {one_line(redact(link.url))}."
+            raise UsageError("no-target", message, "Make the change there. `syncd diff` prints it.")
     return replace(draft, left_out=dict(sorted(draft.left_out.items())))
-
-
-def left_out_notes(left_out: dict[str, WhyLeftOut]) -> list[Problem]:
-    return [
-        Problem("left-out", f"{opening}: {some(paths, 20)}.", "`--add PATH` sends one anyway.", "note")
-        for reason, opening in _LEFT_OUT.items()
-        if (paths := [path for path in left_out if left_out[path] is reason])
-    ]
 
 
 def _of_edit(remote: Remote, tree: Commit, offered: Catalog, subject: Subject) -> Draft:
     folder, receipt, site = subject.folder, subject.folder.receipt, subject.site
     assert receipt
-    offers = [offer for offer in offered.offers if offer.path == receipt.path] or [
-        offer for offer in offered.offers if offer.name == folder.name
-    ]
-    if not offers or offers[0].fault:
-        message = (
-            f"{folder.name} is gone from its branch, or invalid there, so the edit has nothing to change."
-        )
-        raise SyncdError("no-such-skill", message, "Ask the repository's owner about it.")
-    offer = offers[0]
+    at_its_path = (offer for offer in offered.offers if offer.path == receipt.path)
+    of_its_name = (offer for offer in offered.offers if offer.name == folder.name)
+    offer = next(at_its_path, None) or next(of_its_name, None)
+    if offer is None or offer.fault:
+        cause = f"{folder.name} is gone from its branch, or invalid there"
+        remedy = "Ask the repository's owner about it."
+        raise SyncdError("no-such-skill", f"{cause}, so the edit has nothing to change.", remedy)
     upstream = Candidate(offer.name, subject.source, offer, commit=offered.commit)
     theirs = offered_version(site, upstream, remote.mirror.path)
     merged = merge(folder, theirs, site.paths.cache)
@@ -171,19 +129,18 @@ def _of_edit(remote: Remote, tree: Commit, offered: Catalog, subject: Subject) -
     on_disk = Scanner().scan(folder.path, subject.add).files
     added = {path: on_disk[path] for path in on_disk.keys() - receipt.files.keys() - offer.files.keys()}
     mine = merged.version.files | added
-    ignored = content.ignored(tree, offer.path, folder.path, mine.keys() - offer.files.keys())
+    ignored = _ignored(tree, offer.path, folder.path, mine.keys() - offer.files.keys())
     shared = sharing.select(
         folder.path, mine, ignored=ignored, add=subject.add, upstream=theirs, merged=merged.version.inline
     )
     if text := shared.files.get(SKILL_MD):
         frontmatter.parse(text.data)  # Raises for one that is empty, as in the middle of a save.
-    if not subject.adds_and_removes:
+    unsent = []
+    if subject.is_automatic:
         _refuse_markers(folder.name, shared, theirs)
-    unsent = [path for path, sent in shared.files.items() if not (sent and path in offer.files)]
-    unsent = [] if subject.adds_and_removes else sorted(unsent)
-    changes = content.of_edit(
-        tree, offer, {path: sent for path, sent in shared.files.items() if path not in unsent}, receipt.anchor
-    )
+        unsent = sorted(path for path, sent in shared.files.items() if not (sent and path in offer.files))
+    edited = {path: sent for path, sent in shared.files.items() if path not in unsent}
+    changes = _in_repository(tree, offer, edited, receipt.anchor)
     return Draft(offer.name, changes, shared.left_out, offer=offer, unsent=unsent)
 
 
@@ -200,8 +157,8 @@ def _of_new_skill(tree: Commit, offered: Catalog, subject: Subject) -> Draft:
     files = Scanner().scan(folder.path, subject.add).files
     document = frontmatter.parse(read_bytes(f"{folder.path}/{SKILL_MD}"))
     name = skill_name(document.text("name")) or skill_name(folder.name) or "unnamed"
-    root = content.place_for(tree, source, offered, name)
-    ignored = content.ignored(tree, root, folder.path, files)
+    root = _place_for(tree, source, offered, name)
+    ignored = _ignored(tree, root, folder.path, files)
     shared = sharing.select(folder.path, files, ignored=ignored, add=subject.add)
     if SKILL_MD in shared.left_out:
         remedy = f"Take the key out. If it is no secret, give `--add {SKILL_MD}`."
@@ -218,3 +175,98 @@ def _of_new_skill(tree: Commit, offered: Catalog, subject: Subject) -> Draft:
         ignores=rules_above(tree, root),
     )
     return Draft(name, changes, shared.left_out, receipt)
+
+
+def _place_for(tree: Commit, source: Source, catalog: Catalog, name: str) -> str:
+    """The path for a new skill: beside most of the repository's skills."""
+    names = catalog.passed_over | {
+        offer.path: offer.name for offer in catalog.offers if not offer.is_companion
+    }
+    if source.selection.path in names:
+        message = f"Source {source.name} is a single skill, so another would become a part of it."
+        raise UsageError("single-skill", message, "Name another source with --to.")
+    usual = Counter(posixpath.dirname(path) for path in names).most_common(1)
+    root = join(usual[0][0] if usual else source.selection.path or "skills", name)
+    if name in names.values() or root in tree.files or tree.is_folder(root):
+        remedy = f"Rename yours. Or make it an edit with `syncd adopt {name}`, and publish that."
+        raise UsageError("name-taken", f"Source {source.name} has a {name} already.", remedy)
+    return root
+
+
+def _ignored(tree: Commit, root: str, folder: str, added: Iterable[str]) -> set[str]:
+    """Those of the files added to the skill at `root` that `git add` would skip."""
+    rules = (rules_above(tree, root), {"": _global_excludes()})
+    ignorings = [Ignoring(folder, root, above) for above in rules]
+    return {path for path in added if any(ignoring.ignores(path) for ignoring in ignorings)}
+
+
+def _global_excludes() -> str:
+    named = runner.run(None, "config", "--path", "core.excludesFile", ok=(0, 1)).removesuffix(b"\n")
+    config_home = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    path = os.fsdecode(named) or f"{config_home}/git/ignore"
+    return patterns_of(read_bytes(path)) if os.path.isfile(path) else ""
+
+
+def _in_repository(tree: Commit, offer: Offer, edited: Mapping[str, Content | None], anchor: str) -> Changes:
+    """The repository's changes for an edit. `edited` has the changed files, by path within the skill.
+
+    `anchor` is the skill's folder on this machine, if its text spells that out.
+    """
+    changes: Changes = {}
+    copies = next(iter(offer.needs.copies), "").partition("/")[0]  # The folder that holds them all.
+    for path, content in edited.items():
+        before = offer.files.get(path)
+        is_copy = bool(copies) and path.startswith(f"{copies}/")
+        if is_copy and content is None:
+            continue  # Other skills may need the file.
+        if content and before and path in offer.originals:
+            content = _unadapted(tree, offer, path, content)
+        if content and anchor and is_markdown(path):
+            data = content.data.replace(os.fsencode(f"{anchor}/"), f"{SKILL_FOLDER}/".encode())
+            content = Content(content.mode, data)
+        if content and copies and not is_copy and is_markdown(path):
+            content = _with_paths_from_root(content, copies, offer.path)
+        was_copied_in = bool(content and before and LINK not in (before.mode, content.mode))
+        origin = offer.needs.copies.get(path, path.partition("/")[2]) if is_copy else join(offer.path, path)
+        origin = tree.marker_of(offer.path) if path == SKILL_MD and not offer.is_command else origin
+        changes[_real_path(tree, origin, through_link=was_copied_in)] = content
+    return {path: content for path, content in changes.items() if _as_file(content) != tree.files.get(path)}
+
+
+def _as_file(content: Content | None) -> File | None:
+    return File(content.mode, blob_id(content.data)) if content else None
+
+
+def _real_path(tree: Commit, path: str, *, through_link: bool) -> str:
+    """Where a file lives in the repository. An edit of a link's content belongs to the link's target."""
+    for parent in reversed(parents(path)):
+        if (real := tree.follow(parent)) is not None and tree.is_folder(real):
+            path = join(real, path[len(parent) + 1 :])
+            break
+    return (through_link and tree.follow(path)) or path
+
+
+def _with_paths_from_root(content: Content, copies: str, skill: str) -> Content:
+    """A path that the person wrote into the folder of copies, as one to the repository's own file."""
+    into_copies = rb"(?:(?<![\w./-])|(?<=[.}]/))%b/" % copies.encode()
+    return Content(content.mode, re.sub(into_copies, b"../" * (skill.count("/") + 1), content.data))
+
+
+def _unadapted(tree: Commit, offer: Offer, path: str, content: Content) -> Content:
+    committed, adapted = offer.originals[path], offer.rewritten[offer.files[path].blob]
+    if (rewrites := offer.needs.rewrites.get(path)) and (plain := unrewrite(adapted, rewrites)):
+        content, adapted = Content(content.mode, without_rewrites(content.data, plain, rewrites)), plain
+    if path not in (SKILL_MD, OPENAI_YAML):
+        return content
+    original = tree.read_blob(committed.blob) if committed else b""
+    if path == SKILL_MD:
+        return Content(content.mode, adapt.unadapt(content.data, original=original, adapted=adapted))
+    return Content(content.mode, _without_policy(content.data, original, adapted))
+
+
+def _without_policy(edited: bytes, original: bytes, adapted: bytes) -> bytes:
+    """Put Codex's human-only flag back as it was, unless the person changed that very line."""
+    added, before = _POLICY_LINE.search(adapted), _POLICY_LINE.search(original)
+    if not added or added[0] not in edited:
+        return edited
+    return _EMPTY_POLICY.sub(b"", edited.replace(added[0], before[0] if before else b"", 1))

@@ -1,6 +1,7 @@
 """`syncd publish`: one commit on top of the followed branch, pushed to a new branch or to that one."""
 
 import os
+import shlex
 from collections.abc import Collection
 from functools import partial
 from typing import Any
@@ -9,18 +10,20 @@ from urllib.parse import quote
 from msgspec import Struct
 from msgspec.structs import replace
 
-from syncd.actions.configure import ConfigEditor
+from syncd.actions.configure import ConfigEditor, find_source
 from syncd.actions.publish import sharing
 from syncd.actions.publish.commit import make_commit, push_draft, with_identity
-from syncd.actions.publish.draft import Draft, Subject, draft_of, find_subject, left_out_notes
+from syncd.actions.publish.draft import Draft, Subject, draft_of, subject_of_edit
 from syncd.actions.publish.sharing import WhyLeftOut
+from syncd.actions.settle import has_edits
 from syncd.config.address import Address
 from syncd.config.load import is_ref_name
-from syncd.config.model import exact_pattern
+from syncd.config.model import GitSource, exact_pattern
 from syncd.config.paths import Paths
 from syncd.content.limits import InvalidSkillError
 from syncd.git.errors import GitError
 from syncd.git.remote import Remote
+from syncd.reconcile.plan import Plan
 from syncd.reconcile.site import store_lock
 from syncd.reconcile.transfers import await_merge
 from syncd.sources.fetch import source_problem
@@ -29,6 +32,8 @@ from syncd.sync import SyncOptions, sync_home
 from syncd.util import activity
 from syncd.util.cache import digest
 from syncd.util.problems import Problem, SyncdError, UsageError
+from syncd.util.text import some
+from syncd.workspace import candidates_named, of_skills, plans_here, unknown_skill
 
 _RESERVED = ("HEAD", "refs", "tags", "heads")  # Git takes `tags/v1` and `refs/tags/v1` for the tag too.
 
@@ -49,10 +54,10 @@ class Publication(Struct, frozen=True):
 def publish(
     paths: Paths, skill: str, *, to: str, message: str, branch: str, add: Collection[str], dry_run: bool
 ) -> tuple[Publication, list[Problem]]:
-    subject = find_subject(paths, skill, to)
+    subject = _find_subject(paths, skill, to)
     source, add = subject.source, sharing.paths_within(subject.folder.path, add)
     subject = replace(subject, add=add, message=message, dry_run=dry_run)
-    if subject.is_edit and not subject.folder.edits and not add:
+    if subject.stored and not subject.folder.edits and not add:
         return Publication(subject.folder.name, source.name, source.repository), []
     activity.note(f"Publishing to {source.name}")
     direct = source.push and not branch
@@ -69,15 +74,53 @@ def publish(
         raise SyncdError(problem.code, problem.message, problem.remedy) from None
     if draft.receipt and not dry_run:
         _follow_once_merged(subject, draft.receipt)
-    problems = left_out_notes(draft.left_out)
+    problems = sharing.left_out_notes(draft.left_out)
     if direct and draft.pushed:
-        problems += [
-            problem
-            for problem in sync_home(paths, SyncOptions(fetch="missing")).problems
-            if problem.skill == subject.folder.name
-        ]
+        synced = sync_home(paths, SyncOptions(fetch="missing"))
+        problems += [problem for problem in synced.problems if problem.skill == subject.folder.name]
     sent = (sorted(draft.changes), draft.branch, draft.commit, draft.url, draft.pushed)
     return Publication(draft.name, source.name, source.repository, *sent, direct, draft.left_out), problems
+
+
+def _find_subject(paths: Paths, word: str, to: str) -> Subject:
+    plans = of_skills(plans_here(paths))
+    named = [
+        (plan, match) for plan in reversed(plans) for match in candidates_named(plan, word) if match.folder
+    ]
+    if not named:
+        raise _not_installed(word, plans)
+    plan, candidate = max(named, key=lambda pair: (pair[1].is_live, has_edits(*pair)))
+    assert candidate.folder
+    if candidate.offer and candidate.offer.is_command:
+        message = f"{candidate.name} is made of a command, and only skills can be published."
+        raise UsageError("invalid", message, f"Change {candidate.offer.path} in its repository.")
+    site, source = plan.site, candidate.source
+    if to:
+        site = next(
+            (other.site for other in reversed(plans) if to in other.site.config.sources), plans[0].site
+        )
+        source = find_source(site.config, to)
+    elif source is None and len(own := plans[0].site.config.pushed_sources) == 1:
+        site, source = plans[0].site, next(iter(own.values()))
+    if not isinstance(source, GitSource):
+        known = [name for other in plans for name in other.site.config.git_sources]
+        cause = f"{source.name} is a local folder" if source else f"{candidate.name} is your own skill"
+        remedy = f"Name one with --to: {some(known, 20)}." if known else "Subscribe to one first."
+        raise UsageError("no-target", f"There is no repository to publish to: {cause}.", remedy)
+    if isinstance(candidate.source, GitSource) and candidate.source.repository == source.repository:
+        return subject_of_edit(plan, candidate)
+    if not candidate.folder.is_skill:
+        raise UsageError("invalid", f"{candidate.folder.path} is no skill.", "Give it a SKILL.md.")
+    return Subject(site, source, candidate.folder)
+
+
+def _not_installed(word: str, plans: list[Plan]) -> UsageError:
+    word = os.path.normpath(word)
+    for agent_folder in plans[0].found.agent_folders:
+        if word in agent_folder.others and not os.path.islink(path := agent_folder.others[word].path):
+            remedy = f"Run `syncd adopt {shlex.quote(word)}` first."
+            return UsageError("not-adopted", f"{path} is not in the store.", remedy)
+    return unknown_skill(word, plans)
 
 
 def _check_branch(name: str, refs: dict[str, str]) -> None:
@@ -119,6 +162,7 @@ def _propose(subject: Subject, branch: str, remote: Remote) -> Draft:
 
 
 def _follow_once_merged(subject: Subject, receipt: Receipt) -> None:
+    """Have the person's folder become the source's skill when it arrives there."""
     site, source, folder, path = subject.site, subject.source, subject.folder, receipt.path
     if site.project or folder.receipt or folder.path != f"{site.store.live}/{folder.name}":
         return

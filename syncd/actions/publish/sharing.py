@@ -12,12 +12,12 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
-from syncd.actions.publish.content import Content, read_content
 from syncd.content import secrets
-from syncd.content.files import RECEIPT, SKILL_MD, Files, differing, parents
+from syncd.content.files import LINK, RECEIPT, SKILL_MD, File, Files, blob_id, differing, parents
 from syncd.store.version import Version
-from syncd.util.files import is_within
-from syncd.util.problems import UsageError
+from syncd.util.files import is_within, read_bytes
+from syncd.util.problems import Problem, SyncdError, UsageError
+from syncd.util.text import some
 
 _WORD = re.compile(r"[\w./@+%-]+")
 _QUOTED = re.compile(r"""["'`]([^"'`\n]{1,200})(?=["'`])|\]\(<?([^)>\n]{1,200})""")
@@ -41,11 +41,34 @@ class WhyLeftOut(StrEnum):
     UNUSED = "not-named"
 
 
+_LEFT_OUT = {
+    WhyLeftOut.IGNORED: "Left out, as ignored",
+    WhyLeftOut.NAME: "Left out, as private by name",
+    WhyLeftOut.MODE: "Left out, as only you may read them",
+    WhyLeftOut.KEY: "Left out, for holding a key",
+    WhyLeftOut.KEY_LINES: "Left out the changed lines that hold a key, and those that adjoin them, in",
+    WhyLeftOut.UNUSED: "Left out, as your changes do not name them",
+}
+
+
+class Content(Struct, frozen=True):
+    mode: str
+    data: bytes
+
+
 class Shared(Struct):
-    """By path within the skill."""
+    """What is sent and what is not, by path within the skill."""
 
     files: dict[str, Content | None] = {}  # None removes the file.
     left_out: dict[str, WhyLeftOut] = {}
+
+
+def left_out_notes(left_out: dict[str, WhyLeftOut]) -> list[Problem]:
+    return [
+        Problem("left-out", f"{opening}: {some(paths, 20)}.", "`--add PATH` sends one anyway.", "note")
+        for reason, opening in _LEFT_OUT.items()
+        if (paths := [path for path in left_out if left_out[path] is reason])
+    ]
 
 
 def is_bookkeeping(path: str) -> bool:
@@ -104,7 +127,7 @@ def select(
         path = wanted.pop()
         waiting.remove(path)
         del shared.left_out[path]
-        content, old = read_content(folder, path, mine[path], merged), before.get(path, b"")
+        content, old = _read_content(folder, path, mine[path], merged), before.get(path, b"")
         if path not in add and (lines := secrets.key_lines(content.data, public=old)):
             rest = _without_changes_at(lines, old, content.data)
             shared.left_out[path] = WhyLeftOut.KEY if rest == old else WhyLeftOut.KEY_LINES
@@ -119,6 +142,17 @@ def select(
                 mentioned(content.data, path, skill, mine) - mentioned(old, path, skill, mine)
             )
     return shared
+
+
+def _read_content(folder: str, path: str, file: File, merged: Mapping[str, bytes]) -> Content:
+    """Read a file as it was scanned. `merged` holds, by blob, the contents that are not in the folder."""
+    if file.blob in merged:
+        return Content(file.mode, merged[file.blob])
+    whole = f"{folder}/{path}"
+    data = os.fsencode(os.readlink(whole)) if file.mode == LINK else read_bytes(whole)
+    if blob_id(data) != file.blob:
+        raise SyncdError("busy", f"{whole} changed while it was being published.", "Run the command again.")
+    return Content(file.mode, data)
 
 
 def _usual_mode(folder: str) -> int:
