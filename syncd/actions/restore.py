@@ -47,23 +47,26 @@ def restore(paths: Paths, word: str) -> Report:
         if any(Trash(work).entries() for work in former_work_areas(paths)):
             earlier = reconcile_locked(plans[0].site)  # It brings that trash along.
             plans[0] = make_plan(plans[0].site)
-        if found := _find_trashed(of_skills(plans), is_meant):
-            plan, trash, entry = found
-            if entry.is_generated_file or _is_plugin(entry):
-                put_part_back = _put_file_back if entry.is_generated_file else _put_plugin_back
-                plan, step = put_part_back(plans, plan, trash, entry)
-                steps: list[Transfer] = [step]
-            elif entry.note.undo.role:
-                steps = _undo_adoption(plan, trash, entry)
-            else:
-                steps = [_put_back(plan, trash, entry)]
-            report = reconcile_locked(plan.site, PassOptions(transfers=steps))
-            report.changes += earlier.changes
-            return report
-    remedy = did_you_mean(
-        word, {entry.note.name for entry in trash_entries(paths)}, "`syncd restore` lists it."
-    )
-    raise UsageError("not-in-trash", f"The trash holds nothing called `{word}`.", remedy)
+        found = _find_trashed(of_skills(plans), is_meant)
+        if found is None:
+            names = {entry.note.name for entry in trash_entries(paths)}
+            remedy = did_you_mean(word, names, "`syncd restore` lists it.")
+            raise UsageError("not-in-trash", f"The trash holds nothing called `{word}`.", remedy)
+        plan, trash, entry = found
+        steps: list[Transfer]
+        if entry.is_generated_file:
+            plan = next((other for other in plans if _has_folder_of(other, entry)), plan)
+            steps = [_put_file_back(plan, trash, entry)]
+        elif _is_plugin(entry):
+            plan, step = _put_plugin_back(plans, plan, trash, entry)
+            steps = [step]
+        elif entry.note.undo.role:
+            steps = _undo_adoption(plan, trash, entry)
+        else:
+            steps = [_put_back(plan, trash, entry)]
+        report = reconcile_locked(plan.site, PassOptions(transfers=steps))
+    report.changes += earlier.changes
+    return report
 
 
 def _find_trashed(plans: list[Plan], is_meant: Callable[[Entry], bool]) -> tuple[Plan, Trash, Entry] | None:
@@ -143,17 +146,19 @@ def _put_back(plan: Plan, trash: Trash, entry: Entry) -> PutBack:
     return PutBack(trash, entry, store, is_offered, frozenset(links), change)
 
 
-def _put_file_back(plans: list[Plan], skills: Plan, trash: Trash, entry: Entry) -> tuple[Plan, PutBack]:
-    """Give the step for an agent's generated file, and the plan whose site is to take it."""
+def _has_folder_of(plan: Plan, entry: Entry) -> bool:
+    return any(folder.path == os.path.dirname(entry.note.origin) for folder in plan.found.agent_folders)
+
+
+def _put_file_back(plan: Plan, trash: Trash, entry: Entry) -> PutBack:
+    """The step for an agent's generated file."""
     folder, name = os.path.dirname(entry.note.origin), entry.note.undo.skill
-    owners = (plan for plan in plans if any(own.path == folder for own in plan.found.agent_folders))
-    plan = next(owners, skills)
     store = (plan.site if plan.site.skills else plan.site.for_kind(SUBAGENTS)).store.for_copies(folder)
     is_offered = any(
         served.agent_folder.path == folder and name in served.serves for served in plan.agent_folders
     )
     change = Change("restore", name, path=entry.note.origin, project=plan.site.project)
-    return plan, PutBack(trash, entry, store, is_offered, frozenset(), change)
+    return PutBack(trash, entry, store, is_offered, frozenset(), change)
 
 
 def _is_plugin(entry: Entry) -> bool:
@@ -162,7 +167,7 @@ def _is_plugin(entry: Entry) -> bool:
 
 
 def _put_plugin_back(plans: list[Plan], skills: Plan, trash: Trash, entry: Entry) -> tuple[Plan, PutBack]:
-    """A plugin returns only while it is installed. As the person's own, its links would follow no source."""
+    """The plan and step for a plugin. It must be installed, or its links would follow no source."""
     for plan in plans:
         if plan.site.kind is PLUGINS and plan.site.project == skills.site.project:
             step = _put_back(plan, trash, entry)
