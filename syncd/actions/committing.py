@@ -4,26 +4,39 @@ import os
 
 from syncd.config.model import Config, GitSource, Source
 from syncd.content.files import RECEIPT
+from syncd.content.offers import Catalog
 from syncd.git.checkout import tracked_files
-from syncd.projects.exposure import public_remote
+from syncd.projects.exposure import exposure, repositories_of
 from syncd.projects.project import Project
 from syncd.util.problems import Problem, UsageError
 from syncd.util.text import some
 
 
 def whether_to_commit(
-    project: Project, config: Config, source: Source, asked: bool | None
+    project: Project,
+    config: Config,
+    source: Source,
+    catalog: Catalog,
+    had: Catalog | None,
+    asked: bool | None,
 ) -> tuple[bool | None, list[Problem]]:
-    """The project's new `commit`, or None to leave that, and a note on what git will see."""
+    """The project's new `commit`, or None to leave that, and a note on what git will see.
+
+    `had` is the source's catalog before this subscription, if that is known.
+    """
     commit = True if asked is None and project.is_new else asked
     will_commit = config.commit if commit is None else commit
     if not will_commit:
         return commit, _still_in_git(project) if config.commit else []
-    if not isinstance(source, GitSource) or (source.name in config.sources and not asked):
+    if not isinstance(source, GitSource):
+        return commit, []
+    added = repositories_of(source, catalog) - (repositories_of(source, had) if had else set())
+    if source.name in config.sources:
+        added.discard(source.address)
+    if not (added or asked):
         return commit, []
     again = f"syncd subscribe {source.name} --project"
-    if not asked and (public := public_remote(project.checkout, source.address)):
-        message = f"{source.repository} could not be read without a login, but anyone can read {public}"
+    if not asked and (message := exposure(project.checkout, added)):
         if not project.is_new:
             remedy = "Add --no-commit to keep all its skills out of git, or --commit to publish these too."
             raise UsageError("would-be-public", f"{message}, which commits its skills.", remedy)

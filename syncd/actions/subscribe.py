@@ -90,11 +90,12 @@ def subscribe(
         _require_skills(part, _catalog(paths, part, catalog.commit), request)
     config = editor.load()
     before, commit, notes = config.sources.get(source.name), None, list[Problem]()
+    had = _catalog_before(paths, before, source, catalog) if before else None
     if editor.project:
         from syncd.actions.committing import whether_to_commit
 
-        commit, notes = whether_to_commit(editor.project, config, source, request.commit)
-    name, report = _install(editor, tried, _consent(paths, request, before, source, catalog), commit)
+        commit, notes = whether_to_commit(editor.project, config, source, catalog, had, request.commit)
+    name, report = _install(editor, tried, _consent(tried, before, had), commit)
     if name is None:
         return Subscription("", report, catalog)
     if cannot_narrow and not report.changes:
@@ -163,19 +164,24 @@ def _install(
     return name, report
 
 
-def _consent(
-    paths: Paths, request: SubscribeRequest, before: Source | None, source: Source, catalog: Catalog
-) -> Given:
+def _catalog_before(paths: Paths, before: Source, source: Source, catalog: Catalog) -> Catalog | None:
+    """What the source's earlier choices take of the same commit. None if that cannot be told."""
+    if before.selection == source.selection:
+        return catalog
+    with suppress(SyncdError):
+        return _catalog(paths, replace(source, selection=before.selection), catalog.commit)
+    return None
+
+
+def _consent(tried: Preview, before: Source | None, had: Catalog | None) -> Given:
     """The powers that subscribing accepts: all of a new source, else those of skills named or newly taken."""
     from syncd.reconcile.holds import Given
 
+    source, names = tried.source, set(tried.request.include)
     if before is None:
         return Given(added=frozenset({source.name}))
-    names = set(request.include)
-    if before.selection != source.selection:
-        with suppress(SyncdError):  # Then the others wait for `approve`.
-            had = _catalog(paths, replace(source, selection=before.selection), catalog.commit)
-            names |= {offer.name for offer in catalog.offers} - {offer.name for offer in had.offers}
+    if had:  # Or else the others wait for `approve`.
+        names |= {offer.name for offer in tried.catalog.offers} - {offer.name for offer in had.offers}
     parts = [
         part for part in PARTS if source.selection.asks_for(part) and not before.selection.asks_for(part)
     ]
