@@ -39,7 +39,7 @@ from syncd.sources.fetch import fetch_one, with_remote
 from syncd.store.receipt import Receipt
 from syncd.store.scan import Scanner
 from syncd.store.version import read_from
-from syncd.util.problems import Problem, SyncdError
+from syncd.util.problems import Problem, SyncdError, skill_problem
 from syncd.util.text import some
 
 _AT_ONCE = 50  # Skills whose old versions are in memory together.
@@ -122,8 +122,8 @@ def _corrected(claims: list[Claim], catalog: Catalog) -> Iterator[Claim]:
 
 
 def _stays(claim: Claim, source: Source, cause: str, remedy: str) -> Problem:
-    message = f"{claim.folder.name} stays your own and does not follow {source.repository}: {cause}."
-    return Problem("not-adopted", message, remedy, skill=claim.folder.name)
+    message = f"<skill> stays your own and does not follow {source.repository}: {cause}."
+    return skill_problem("not-adopted", message, remedy, "warning", claim.folder.name)
 
 
 def _is_unedited(claim: Claim, original: str) -> bool:

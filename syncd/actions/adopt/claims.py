@@ -19,7 +19,7 @@ from syncd.reconcile.plan import Plan
 from syncd.reconcile.resolve import key_of
 from syncd.reconcile.site import Site
 from syncd.store.folder import Folder
-from syncd.util.problems import Problem, SyncdError
+from syncd.util.problems import Problem, SyncdError, skill_problem
 
 
 class Claim(Struct, frozen=True):
@@ -67,8 +67,8 @@ def find_claims(
             remedy = f"Run `syncd sync` and try again, or delete {folder.path}/{RECEIPT}."
             problems.append(Problem("not-adopted", message, remedy, skill=folder.name))
         elif entry:
-            message = f"{folder.name} stays your own, as it did not come from a git repository."
-            problems.append(Problem("not-adopted", message, "It gets no updates.", "note", folder.name))
+            message = "<skill> stays your own, as it did not come from a git repository."
+            problems.append(skill_problem("not-adopted", message, "It gets no updates.", "note", folder.name))
     return claims, problems
 
 
