@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from syncd.content.files import PLUGIN_MANIFEST, REGULAR, File
 from syncd.content.limits import InvalidSkillError
 from syncd.content.power import PowerKind
-from syncd.kinds.plugin import by_hand, extension, folder, model
+from syncd.kinds.plugin import handler, layout, model
 from syncd.kinds.protocol import Layout
 from syncd.reconcile.bundles import laid_out
 from syncd.store.receipt import Receipt
@@ -37,7 +37,7 @@ def served(server):
 
 
 def events(plugin, agent):
-    return json.loads(extension.render(plugin, agent, ROOT).written[model.HOOKS_JSON])["hooks"]
+    return json.loads(layout.as_extension(plugin, agent, ROOT).written[model.HOOKS_JSON])["hooks"]
 
 
 def run(plugin, agent):
@@ -96,7 +96,7 @@ def test_plain_text_reaches_gemini_as_context():
     assert run(hooked(command="exit 2"), "gemini-cli").returncode == 2
 
 
-@pytest.mark.parametrize("agent", extension.DIALECTS)
+@pytest.mark.parametrize("agent", layout.EXTENSIONS)
 @pytest.mark.parametrize(
     "plugin",
     [
@@ -111,14 +111,14 @@ def test_plain_text_reaches_gemini_as_context():
     ],
 )
 def test_what_cannot_be_translated_is_named(agent, plugin):
-    made = extension.render(plugin, agent, ROOT)
+    made = layout.as_extension(plugin, agent, ROOT)
     assert (made.written, len(made.lacks)) == ({}, 1)
 
 
-@pytest.mark.parametrize("agent", extension.DIALECTS)
+@pytest.mark.parametrize("agent", layout.EXTENSIONS)
 def test_servers_get_the_root_and_no_trust(agent):
     plugin = parse({model.MCP_JSON: {"a": SERVER, "b c": {"type": "http", "url": "https://example.com"}}})
-    manifest = extension.render(plugin, agent, ROOT).written[extension.DIALECTS[agent].manifest]
+    manifest = layout.as_extension(plugin, agent, ROOT).written[layout.EXTENSIONS[agent].manifest]
     assert json.loads(manifest)["mcpServers"] == {
         "a": {"command": "node", "args": [f"{ROOT}/s.js"], "env": {"CLAUDE_PLUGIN_ROOT": ROOT}},
         "b-c": {"httpUrl": "https://example.com"},
@@ -128,13 +128,13 @@ def test_servers_get_the_root_and_no_trust(agent):
 @pytest.mark.parametrize(("agent", "variable"), [("codex", "a value"), ("github-copilot", "${WORD}")])
 def test_a_pasted_command_keeps_text_as_text(agent, variable):
     args = ["", "$(echo x); 'y'", "${A:-$(echo x)}", "`echo x`!"]
-    [line] = by_hand.instructions(served({"command": "x", "args": [*args, "${WORD}"]}), agent, ROOT).commands
+    [line] = layout.by_hand(served({"command": "x", "args": [*args, "${WORD}"]}), agent, ROOT).commands
     script = f"WORD='a value'; printf '%s\\n' {line}"
     words = subprocess.run(
         ["sh", "-c", script], capture_output=True, text=True, check=True
     ).stdout.splitlines()
     assert words[words.index("--") + 1 :] == ["x", *args, variable]
-    assert not by_hand.instructions(served({"command": "x\n\x1b"}), agent, ROOT).commands
+    assert not layout.by_hand(served({"command": "x\n\x1b"}), agent, ROOT).commands
 
 
 def test_powers_cover_the_code_that_can_run():
@@ -154,11 +154,11 @@ def test_the_drop_in_registers_only_what_was_asked_for():
     plugin = parse({PLUGIN_MANIFEST: {"name": "kit", "lspServers": {"x": {}}}})
     paths = ["bin/x", "run.sh", "skills/a/SKILL.md", "skills/unwanted/SKILL.md", "deep/b/SKILL.md"]
     skills = {"skills/a": "a", "deep/b": "b"}
-    made = folder.drop_in(plugin, paths)
+    made = handler.drop_in(plugin, paths)
     assert json.loads(made.written[PLUGIN_MANIFEST]) == {"name": "kit", "agents": [], "commands": []}
     assert made.copied == ("run.sh",)
-    assert folder.links(skills) == {"skills/a": "a", "skills/b": "b", "deep/b": "b"}
-    whole = folder.drop_in(plugin, paths, whole=True)
+    assert layout.skill_links(skills) == {"skills/a": "a", "skills/b": "b", "deep/b": "b"}
+    whole = handler.drop_in(plugin, paths, whole=True)
     assert whole.copied == ("bin/x", "run.sh")
     assert "lspServers" in json.loads(whole.written[PLUGIN_MANIFEST])
 
@@ -174,7 +174,7 @@ def test_nothing_is_written_through_a_link_and_each_skill_is_offered_once(homes,
     paths = [f"{home}/SKILL.md".lstrip("/") for home in skills] + [
         f"{other}/x".lstrip("/") for other in others
     ]
-    made, links = folder.drop_in(hooked(), paths, whole=whole), folder.links(skills)
+    made, links = handler.drop_in(hooked(), paths, whole=whole), layout.skill_links(skills)
     stored = Version(Receipt(name="", source="", path=""), dict.fromkeys([*made.written, *made.copied]))
     files = laid_out(stored, Layout(links=links), dict.fromkeys(links, b"way")).files
     assert files.keys() >= {*made.written, *links}

@@ -1,8 +1,12 @@
-"""The `Handler` for plugins: those that a commit or a folder offers, as the store is to hold them."""
+"""The `Handler` for plugins: those that a commit or a folder offers, as the store is to hold them.
+
+That is as Claude Code loads one from a folder. Other agents run its hooks and servers from the same files.
+"""
 
 import os
 from collections.abc import Iterable, Iterator
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from syncd.config.model import ALL_PARTS, Selection, Source
@@ -10,6 +14,7 @@ from syncd.content import limits
 from syncd.content.files import (
     LINK,
     PLUGIN_MANIFEST,
+    RECEIPT,
     REGULAR,
     SKILL_MD,
     Files,
@@ -19,11 +24,11 @@ from syncd.content.files import (
     parents,
 )
 from syncd.content.limits import InvalidSkillError
-from syncd.content.naming import NOT_FOR_USE, skill_name
+from syncd.content.naming import NOT_FOR_USE, folded, skill_name
 from syncd.content.offers import Catalog, Offer, home_of, plugin_path
 from syncd.git.tree import Commit, LocalFolder, Tree
-from syncd.kinds.plugin import folder, model
-from syncd.kinds.plugin.model import HOOKS_JSON
+from syncd.kinds.plugin import model
+from syncd.kinds.plugin.model import HOOKS_JSON, MCP_JSON, WHOLE, Plugin, ReadFile, as_json
 from syncd.kinds.protocol import Handler
 from syncd.kinds.skill import contents
 from syncd.kinds.skill.discovery import discover
@@ -40,6 +45,19 @@ from syncd.util.problems import Problem
 from syncd.util.text import some
 
 _SUFFIX = "-plugin"  # Many a plugin is named after its skill, and both lie in Claude Code's skills folder.
+# What else Claude Code would load from a plugin's folder. Subagents and commands are delivered on their own.
+_OTHER_PARTS = ("bin", "monitors", "output-styles", "themes", "workflows", ".lsp.json", "settings.json")
+_OTHER_KEYS = ("channels", "experimental", "lspServers", "monitors", "outputStyles", "settings", "themes")
+_DESCRIPTIVE = ("description", "version", "author", "homepage", "repository", "license", "userConfig")
+_NOT_FOR_CLAUDE = ("skills", "source", "strict", "category", "tags")
+
+
+class PluginFiles(Struct, frozen=True):
+    """What to lay down, by path within the folder. No path lies below another."""
+
+    written: dict[str, bytes]
+    copied: tuple[str, ...] = ()  # From the same path in the plugin, with its mode.
+    left_out: tuple[str, ...] = ()
 
 
 def catalog(tree: Tree, source: Source, earlier: Catalog | None) -> Catalog:
@@ -57,10 +75,10 @@ def catalog(tree: Tree, source: Source, earlier: Catalog | None) -> Catalog:
             continue
         outline = Offer(selection.name_for(name, path), path, str(entry.get("description") or "")[:200])
         try:
-            offer = _offer(outline, home, entry | {"name": plain}, tree, selection)
+            if offer := _offer(outline, home, entry | {"name": plain}, tree, selection):
+                offers.append(offer)
         except InvalidSkillError as error:
-            offer = replace(outline, fault=str(error))
-        offers += [offer] if offer else []
+            offers.append(replace(outline, fault=str(error)))
     return Catalog(tree.id, offers, passed_over)
 
 
@@ -73,24 +91,17 @@ def _plugins(tree: Tree, selection: Selection) -> Iterator[tuple[str, Json]]:
     market = marketplace_if_readable(tree, root).values()
     listed = [(home, entry) for entry in market for home in paths_in_repository(root, entry["source"])]
     yield from listed
-    manifests = manifests_under(tree, root)
-    for home in sorted(set(_in_use(map(home_of, manifests), root)).difference(dict(listed))):
+    homes = set(map(home_of, manifests_under(tree, root)))
+    for home in sorted(homes.difference(dict(listed))):
+        is_in_another = home and not homes.isdisjoint(["", *parents(home)])
+        steps = home[len(root) :].split("/")
+        if is_in_another or any(step in NOT_FOR_USE or step.startswith(".") for step in steps):
+            continue
         try:
             entry = {"name": model.load(tree.read_one, join(home, PLUGIN_MANIFEST)).get("name")}
         except InvalidSkillError:
             entry = {}  # Reading the whole plugin reports it.
         yield home, entry
-
-
-def _in_use(homes: Iterable[str], root: str) -> list[str]:
-    """Those that are in use: not inside another plugin, hidden, or among tests and examples."""
-    found = set(homes)
-    return [
-        home
-        for home in sorted(found)
-        if found.isdisjoint(["", *parents(home)] if home else [])
-        and not any(part in NOT_FOR_USE or part.startswith(".") for part in home[len(root) :].split("/"))
-    ]
 
 
 def _homes_of_included(tree: Tree, selection: Selection, repository: str, homes: list[str]) -> set[str]:
@@ -104,6 +115,7 @@ def _homes_of_included(tree: Tree, selection: Selection, repository: str, homes:
 
 
 def _offer(outline: Offer, home: str, entry: Json, tree: Tree, selection: Selection) -> Offer | None:
+    """Make a plugin's offer. None if it has nothing to run among the parts asked for."""
     read: dict[str, bytes] = {}
 
     def noting(path: str) -> bytes | None:
@@ -122,9 +134,9 @@ def _offer(outline: Offer, home: str, entry: Json, tree: Tree, selection: Select
         return None
     inline: dict[str, bytes] = {}  # By blob, for the files that git does not have.
     listed = _files_in(tree, home, read, inline)
-    if not (plugin.hooks or plugin.servers or folder.has_other_parts(plugin, listed, read.get)):
+    if not (plugin.hooks or plugin.servers or _has_other_parts(plugin, listed, read.get)):
         return None
-    made = folder.drop_in(plugin, listed, whole=whole)
+    made = drop_in(plugin, listed, whole=whole)
     # What was read is stored as a plain file, so that no link can come to mean something else.
     written = {path: data for path, data in read.items() if path in made.copied} | made.written
     copied = {path: listed[path] for path in made.copied if path not in written}
@@ -167,6 +179,47 @@ def _files_in(tree: Tree, home: str, read: Iterable[str], inline: dict[str, byte
 
     targets = {path: os.fsencode(f"{tree.root}/{join(home, path)}") for path in paths("")}
     return {path: inlined(inline, LINK, target) for path, target in targets.items()}
+
+
+def drop_in(plugin: Plugin, paths: Iterable[str], *, whole: bool = False) -> PluginFiles:
+    """Lay out a plugin that has the files `paths`, less its skills, to which each copy gets links.
+
+    Unless `whole`, only hooks, servers and skills load.
+    """
+    paths = sorted(paths)
+    if whole:
+        kept = {key: value for key, value in plugin.manifest.items() if key not in _NOT_FOR_CLAUDE}
+        written = {WHOLE: b"Claude Code loads every part of this plugin.\n"}
+    else:
+        kept = {key: value for key, value in plugin.manifest.items() if key in _DESCRIPTIVE}
+        events: Json = {}
+        for hook in plugin.hooks:
+            events.setdefault(hook.event, []).append({"matcher": hook.matcher, "hooks": [hook.action]})
+        written = {HOOKS_JSON: as_json({"hooks": events}), MCP_JSON: as_json({"mcpServers": plugin.servers})}
+    written[PLUGIN_MANIFEST] = as_json(kept | {"name": plugin.name, "agents": [], "commands": []})
+    others = () if whole else _OTHER_PARTS
+    # Agents that search this folder would offer any SKILL.md in it.
+    skill_folders = {path.rpartition("/")[0] for path in paths if folded(f"/{path}").endswith("/skill.md")}
+    taken = {
+        folded(path) for path in (*written, *skill_folders, RECEIPT, SKILL_MD, ".claude-plugin", *others)
+    }
+    above = {folded(parent) for path in written for parent in parents(path)}
+    copied = tuple(
+        path
+        for path in paths
+        if folded(path) not in above and taken.isdisjoint(map(folded, (*parents(path), path)))
+    )
+    present = sorted({path.partition("/")[0] for path in paths}.intersection(others))
+    return PluginFiles(written, copied, tuple(present))
+
+
+def _has_other_parts(plugin: Plugin, paths: Iterable[str], read: ReadFile) -> bool:
+    """Whether a plugin has something that only Claude Code loads, and only with all its parts."""
+    return (
+        any(path.partition("/")[0] in _OTHER_PARTS for path in paths)
+        or any(map(plugin.manifest.get, _OTHER_KEYS))
+        or "modules" in model.load(read, HOOKS_JSON)
+    )
 
 
 class PluginHandler(Handler):

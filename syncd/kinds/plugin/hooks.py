@@ -49,7 +49,7 @@ printf '"}}}}'"""
 
 
 def for_gemini(hook: Hook, root: str) -> tuple[str, list[Json]]:
-    """The event in Gemini CLI, and the entries under it. Raises UntranslatableError."""
+    """Translate a hook into an event of Gemini CLI and the entries under it. Raises UntranslatableError."""
     if hook.event not in _GEMINI_EVENTS:
         raise UntranslatableError("the agent has no such event")
     if hook.action.get("async"):
@@ -58,12 +58,7 @@ def for_gemini(hook: Hook, root: str) -> tuple[str, list[Json]]:
     if hook.event in _GIVES_CONTEXT:
         command = _AS_CONTEXT.format(command=shlex.quote(command))
     label = f"{hook.event}: {hook.action['command']}"
-    action = {
-        "type": "command",
-        "name": label,
-        "command": command,
-        "timeout": round(_seconds(hook) * 1000),
-    }
+    action = {"type": "command", "name": label, "command": command, "timeout": round(_seconds(hook) * 1000)}
     entries = [{"matcher": matcher, "hooks": [action]} for matcher in _gemini_matchers(hook)]
     return _GEMINI_EVENTS[hook.event], entries
 
@@ -82,7 +77,7 @@ def _gemini_matchers(hook: Hook) -> list[str]:
 
 
 def for_qwen(hook: Hook, root: str) -> tuple[str, list[Json]]:
-    """The same in Qwen Code, which has Claude Code's events but its own tools."""
+    """Translate a hook for Qwen Code, which has Claude Code's events but its own tools."""
     if hook.event not in _QWEN_EVENTS:
         raise UntranslatableError("the agent has no such event")
     action = {

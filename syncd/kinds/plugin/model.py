@@ -118,3 +118,7 @@ def load(read: ReadFile, path: str) -> Json:
         return {} if data is None else msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf"), type=Json)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         raise InvalidSkillError(f"its {path} is not a JSON object") from None
+
+
+def as_json(value: Json) -> bytes:
+    return json.dumps(value, indent=2).encode() + b"\n"
