@@ -74,8 +74,7 @@ def generate(agent_id: str, name: str, marker: bytes, folder: str) -> Generated:
     result = dialects.render(subagent, agent_id)
     if not result.refusal:
         return result
-    stand_in = dialects.render(model.stand_in(name, result.refusal), agent_id)
-    return Generated(stand_in.file_name, stand_in.data, result.refusal)
+    return replace(dialects.render(model.stand_in(name, result.refusal), agent_id), refusal=result.refusal)
 
 
 def powers_of(files: Files, contents: Mapping[str, bytes]) -> frozenset[Power]:
