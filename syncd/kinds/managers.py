@@ -4,10 +4,12 @@ import json
 import os
 import posixpath
 import tomllib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from syncd.agents.detect import Agent
 from syncd.agents.table import CLAUDE
@@ -25,20 +27,14 @@ _EVERY_FOLDER = ("skills", "agents", "commands", _WHOLE)
 _ENABLEMENT = "extensions/extension-enablement.json"
 
 
-class _Marketplace(Struct, frozen=True):
-    origin: Json  # With a `url`, a `repo` or a local `path`.
-    folder: str  # The agent's copy of it.
-    installed: dict[str, str]  # The copy of each plugin that is on, by name. Empty if it loads in place.
-    folders: tuple[str, ...] = _EVERY_FOLDER  # Those of a plugin that the agent would load beside syncd's.
-    entries: list[Json] = []  # Where the agent keeps no copy of the listing.
-
-
 class _Plugin(Struct, frozen=True):
+    """A plugin that an agent has installed and switched on."""
+
     repository: str
     home: str  # Its folder in the repository.
-    installed: str
+    installed: str  # The agent's copy.
     skills: list[str]  # The only ones that it has, where it shares its folder with other plugins.
-    folders: tuple[str, ...]
+    folders: tuple[str, ...]  # Those of its folders that the agent would load beside syncd's.
 
     def has(self, offer: Offer) -> bool:
         if not lies_in(offer.path, self.home):
@@ -58,13 +54,18 @@ class _Plugin(Struct, frozen=True):
         return is_loaded and os.path.exists(f"{self.installed}/{inner}")  # Its copy may be older.
 
 
+class _Manager(Struct, frozen=True):
+    plugins: Callable[[str, str], Iterator[_Plugin]]  # From the agent's home and the folder of caches.
+    files: tuple[str, ...]  # Those in its home that say which plugins are on.
+
+
 def provided(
     agents: Iterable[Agent], sources: Mapping[str, Source], catalogs: Mapping[str, Catalog], caches: str
 ) -> Provided:
     """Find the offers that agents have in a plugin that is switched on for every folder."""
     found: Provided = {}
-    for agent in agents:
-        for plugin in _plugins(agent, caches):
+    for agent in (agent for agent in agents if agent.id in _MANAGERS and agent.homes):
+        for plugin in _MANAGERS[agent.id].plugins(agent.homes[0], caches):
             for name, catalog in catalogs.items():
                 is_same = sources[name].repository == plugin.repository
                 for offer in filter(plugin.has, catalog.offers if is_same else ()):
@@ -74,37 +75,30 @@ def provided(
 
 def manager_files(agent: Agent) -> list[str]:
     """The files that change when one of an agent's plugins is installed, removed or switched."""
-    names = _MANAGERS[agent.id][1] if agent.id in _MANAGERS else ()
+    names = _MANAGERS[agent.id].files if agent.id in _MANAGERS else ()
     return [f"{home}/{name}" for home in agent.homes for name in names]
 
 
-def _plugins(agent: Agent, caches: str) -> Iterator[_Plugin]:
-    if agent.id not in _MANAGERS or not agent.homes:
-        return
-    for marketplace in _MANAGERS[agent.id][0](agent.homes[0], caches):
-        listed = marketplace.entries
-        if marketplace.installed and not listed:
-            listed = as_list(_read(f"{marketplace.folder}/{MARKETPLACE}").get("plugins"))
-        for entry in map(as_table, listed):
-            if str(entry.get("name")) in marketplace.installed:
-                yield _plugin(entry, marketplace)
+def _listed(folder: str, names: Collection[str]) -> list[Json]:
+    """The entries of these plugins in the agent's copy of a marketplace."""
+    listed = as_list(_read(f"{folder}/{MARKETPLACE}").get("plugins")) if names else []
+    return [entry for entry in map(as_table, listed) if str(entry.get("name")) in names]
 
 
-def _plugin(entry: Json, marketplace: _Marketplace) -> _Plugin:
-    source = entry.get("source", "./")
-    origin, folder = (
-        (source, source.get("path", "")) if isinstance(source, dict) else (marketplace.origin, source)
-    )
+def _plugin(entry: Json, origin: Json, installed: str, folders: tuple[str, ...] = _EVERY_FOLDER) -> _Plugin:
+    """Read a marketplace's entry. `origin` has the marketplace's `url`, `repo` or local `path`."""
+    folder = entry.get("source", "./")
+    if isinstance(folder, dict):  # The plugin has a repository of its own.
+        origin, folder = folder, folder.get("path", "")
     repository = str(origin.get("path", ""))
     with suppress(UsageError):
         repository = parse_address(str(origin.get("url") or origin.get("repo") or "")).repository
     home = posixpath.normpath(str(folder)).removesuffix(".")
-    installed = marketplace.installed[str(entry["name"])] or f"{marketplace.folder}/{home}"
     listed = [] if home else [posixpath.normpath(str(path)) for path in as_list(entry.get("skills") or None)]
-    return _Plugin(repository, home, installed, listed, marketplace.folders)
+    return _Plugin(repository, home, installed, listed, folders)
 
 
-def _of_claude(home: str, caches: str) -> Iterator[_Marketplace]:
+def _of_claude(home: str, caches: str) -> Iterator[_Plugin]:
     if not (records := as_table(_read(f"{home}/plugins/installed_plugins.json").get("plugins"))):
         return
     enabled = as_table(_read(f"{home}/settings.json").get("enabledPlugins"))
@@ -115,24 +109,27 @@ def _of_claude(home: str, caches: str) -> Iterator[_Marketplace]:
             for record in map(as_table, as_list(records.get(f"{name}@{market}")))
             if record.get("scope", "user") == "user"
         }
-        yield _Marketplace(as_table(known.get("source")), str(known.get("installLocation")), installed)
+        for entry in _listed(str(known.get("installLocation")), installed):
+            yield _plugin(entry, as_table(known.get("source")), installed[str(entry["name"])])
 
 
-def _of_copilot(home: str, caches: str) -> Iterator[_Marketplace]:
+def _of_copilot(home: str, caches: str) -> Iterator[_Plugin]:
     settings = _read(f"{home}/settings.json")
     for market, known in _tables(settings.get("extraKnownMarketplaces")):
         origin = as_table(known.get("source"))
         names = _switched_on(as_table(settings.get("enabledPlugins")), market)
-        if origin.get("source") == "directory":
-            yield _Marketplace(origin, str(origin.get("path")), dict.fromkeys(names, ""))
+        if origin.get("source") == "directory":  # Its plugins load in place.
+            folder = str(origin.get("path"))
+            for plugin in (_plugin(entry, origin, folder) for entry in _listed(folder, names)):
+                yield replace(plugin, installed=f"{folder}/{plugin.home}")
             continue
-        installed = {name: f"{home}/installed-plugins/{market}/{name}" for name in names}
         for clone in entries(f"{caches}/copilot/marketplaces") if names else ():
             if _read(f"{clone.path}/{MARKETPLACE}").get("name") == market:
-                yield _Marketplace(origin, clone.path, installed)
+                for entry in _listed(clone.path, names):
+                    yield _plugin(entry, origin, f"{home}/installed-plugins/{market}/{entry['name']}")
 
 
-def _of_codex(home: str, caches: str) -> Iterator[_Marketplace]:
+def _of_codex(home: str, caches: str) -> Iterator[_Plugin]:
     config = _read(f"{home}/config.toml", tomllib.loads) if os.path.isdir(f"{home}/plugins/cache") else {}
     enabled = {key: plugin.get("enabled") for key, plugin in _tables(config.get("plugins"))}
     for market, known in _tables(config.get("marketplaces")):
@@ -142,21 +139,13 @@ def _of_codex(home: str, caches: str) -> Iterator[_Marketplace]:
             for name in _switched_on(enabled, market)
             for version in entries(f"{home}/plugins/cache/{market}/{name}")
         }
-        folder = source if is_local else f"{home}/.tmp/marketplaces/{market}"
-        yield _Marketplace({"path" if is_local else "url": source}, folder, installed, folders=("skills",))
+        origin = {"path" if is_local else "url": source}
+        for entry in _listed(source if is_local else f"{home}/.tmp/marketplaces/{market}", installed):
+            yield _plugin(entry, origin, installed[str(entry["name"])], ("skills",))
 
 
-def _of_gemini(home: str, caches: str) -> Iterator[_Marketplace]:
-    """In Gemini CLI a person's skill or subagent hides an extension's, so only hooks and servers double."""
-    return _extensions(home, "gemini", (_WHOLE,))
-
-
-def _of_qwen(home: str, caches: str) -> Iterator[_Marketplace]:
-    return _extensions(home, "qwen", _EVERY_FOLDER)
-
-
-def _extensions(home: str, brand: str, folders: tuple[str, ...]) -> Iterator[_Marketplace]:
-    """Each extension that the agent's manager installed, as a marketplace of one. syncd's have no record."""
+def _extensions(brand: str, folders: tuple[str, ...], home: str, caches: str) -> Iterator[_Plugin]:
+    """Find the extensions that the agent's manager installed. syncd's have no record."""
     for extension in entries(f"{home}/extensions"):
         if not (record := _read(f"{extension.path}/.{brand}-extension-install.json")):
             continue
@@ -168,7 +157,7 @@ def _extensions(home: str, brand: str, folders: tuple[str, ...]) -> Iterator[_Ma
             listed = map(as_table, as_list(as_table(record.get("marketplaceConfig")).get("plugins")))
             entry = next((entry for entry in listed if entry.get("name") == plugin), {"name": plugin})
             origin = {"path": os.path.realpath(source)} if is_local else {"url": source}
-            yield _Marketplace(origin, folder, {plugin: folder}, folders, [entry])
+            yield _plugin(entry, origin, folder, folders)
 
 
 def _is_on_at_home(enablement: Json, home: str) -> bool:
@@ -178,13 +167,13 @@ def _is_on_at_home(enablement: Json, home: str) -> bool:
     return not (covering and covering[-1].startswith("!"))
 
 
-# By agent: what reads its marketplaces, and the files in its home that say which plugins are on.
-_MANAGERS: dict[str, tuple[Callable[[str, str], Iterator[_Marketplace]], tuple[str, ...]]] = {
-    CLAUDE: (_of_claude, ("plugins/installed_plugins.json", "settings.json")),
-    "codex": (_of_codex, ("config.toml",)),
-    "github-copilot": (_of_copilot, ("settings.json",)),
-    "gemini-cli": (_of_gemini, (_ENABLEMENT,)),
-    "qwen-code": (_of_qwen, (_ENABLEMENT,)),
+_MANAGERS = {
+    CLAUDE: _Manager(_of_claude, ("plugins/installed_plugins.json", "settings.json")),
+    "codex": _Manager(_of_codex, ("config.toml",)),
+    "github-copilot": _Manager(_of_copilot, ("settings.json",)),
+    # There a person's skill or subagent hides an extension's, so only hooks and servers double.
+    "gemini-cli": _Manager(partial(_extensions, "gemini", (_WHOLE,)), (_ENABLEMENT,)),
+    "qwen-code": _Manager(partial(_extensions, "qwen", _EVERY_FOLDER), (_ENABLEMENT,)),
 }
 
 
