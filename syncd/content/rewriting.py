@@ -1,7 +1,8 @@
 """Making rewrites in a text, and carrying a person's edit between the text with them and without."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -33,8 +34,7 @@ def with_old_spellings(installed: bytes, rewrites: Sequence[Rewrite]) -> bytes:
     if (plain := unrewrite(installed, rewrites)) is not None:
         return plain
     paths = {rewrite.new: rewrite.old for rewrite in rewrites if rewrite.old and "/" in rewrite.new}
-    spellings = "|".join(map(re.escape, sorted(paths, key=len, reverse=True)))
-    return _encode(re.sub(spellings, lambda match: paths.get(match[0], ""), decode(installed)))
+    return _encode(re.sub(_any_of(paths), lambda match: paths.get(match[0], ""), decode(installed)))
 
 
 def shifted(rewrites: Sequence[Rewrite], before: bytes, after: bytes) -> tuple[Rewrite, ...]:
@@ -57,18 +57,14 @@ def without_rewrites(edited: bytes, original: bytes, rewrites: Sequence[Rewrite]
         text = text.replace(added, "", 1)
     paths = [rewrite for rewrite in rewrites if rewrite.old]
     before = decode(original)
-    swaps = [(_line_of(before, rewrite), rewrite.new, rewrite.old) for rewrite in paths]
-    swaps += [(-1, rewrite.old, rewrite.old) for rewrite in paths]  # An old name can end in the new one.
-    return _encode(_carried(text, _spliced(before, paths), before, swaps))
+    return _encode(_carried(text, _spliced(before, paths), before, _inverse(paths)))
 
 
 def with_rewrites(edited: bytes, original: bytes, rewrites: Sequence[Rewrite]) -> bytes:
     """An edit of the original, such as a merge gives, as if it had been made to the installed file."""
     paths = [rewrite for rewrite in rewrites if rewrite.old]
     before = decode(original)
-    swaps = [(_line_of(before, rewrite), rewrite.old, rewrite.new) for rewrite in paths]
-    swaps += [(-1, rewrite.new, rewrite.new) for rewrite in paths]  # A new path can begin with an old one.
-    text = _carried(decode(edited), before, _spliced(before, paths), swaps)
+    text = _carried(decode(edited), before, _spliced(before, paths), paths)
     for added in (rewrite.new for rewrite in rewrites if not rewrite.old):
         if added not in text and (header := FRONTMATTER.match(text)):
             text = header[0] + added + text[header.end() :]
@@ -91,46 +87,42 @@ def _spliced(text: str, rewrites: Sequence[Rewrite]) -> str:
     return "".join(pieces) + text[end:]
 
 
-def _carried(edited: str, source: str, target: str, swaps: list[tuple[int, str, str]]) -> str:
-    """Turn an edit of `source` into one of `target`. A swap is a line, and a path as each spells it.
+def _carried(edited: str, source: str, target: str, paths: Sequence[Rewrite]) -> str:
+    """Turn an edit of `source` into one of `target`, which `paths` make of it.
 
     Two spellings can be rewritten alike, so lines are matched up before any path is searched for.
     """
-    if not swaps:
+    if not paths:
         return edited
     from difflib import SequenceMatcher  # Only a merge or a publication gets here.
 
-    spellings = "|".join(map(re.escape, sorted({path for _, path, _ in swaps}, key=len, reverse=True)))
+    # The target's spellings are matched too, and kept, as one of the source's can be a part of one.
+    spellings = _any_of({spelling for path in paths for spelling in (path.old, path.new)})
     pattern = re.compile(rf"(?<![\w.-])(?<![a-z0-9.]/)(?:{spellings})(?:(?<=/)|(?![\w-]|\.\w))", re.ASCII)
+    numbered = [(source.count("\n", 0, path.offset), path) for path in paths]
     lines, targets = edited.split("\n"), target.split("\n")
     result = []
     for kind, start, end, first, last in SequenceMatcher(None, source.split("\n"), lines).get_opcodes():
         if kind == "equal":
             result += targets[start:end]
         elif first < last:
-            here = [swap for swap in swaps if start <= swap[0] < end]
-            result.append(_swapped("\n".join(lines[first:last]), pattern, here, swaps))
+            replaced = [path for line, path in numbered if start <= line < end]
+            result.append(pattern.sub(partial(_respelled, replaced, paths), "\n".join(lines[first:last])))
     return "\n".join(result)
 
 
-def _swapped(
-    text: str, pattern: re.Pattern[str], here: list[tuple[int, str, str]], swaps: list[tuple[int, str, str]]
-) -> str:
-    """Spell each path as the replaced lines did, in their order, or else as the file first does."""
-
-    def swap(match: re.Match[str]) -> str:
-        chosen = next(swap for swap in (*here, *swaps) if swap[1] == match[0])
-        if chosen not in here and chosen[2].endswith(f":{match[0]}"):
-            return match[0]  # A bare name may be a plain word.
-        if chosen in here:
-            here.remove(chosen)
-        return chosen[2]
-
-    return pattern.sub(swap, text)
+def _respelled(replaced: list[Rewrite], paths: Sequence[Rewrite], found: re.Match[str]) -> str:
+    """Spell a path as the `replaced` lines did, using those up in order, or else as the file first does."""
+    for path in replaced:
+        if path.old == found[0]:
+            replaced.remove(path)
+            return path.new
+    new = next((path.new for path in paths if path.old == found[0]), found[0])
+    return found[0] if new.endswith(f":{found[0]}") else new  # A bare name may be a plain word.
 
 
-def _line_of(text: str, rewrite: Rewrite) -> int:
-    return text.count("\n", 0, rewrite.offset)
+def _any_of(texts: Iterable[str]) -> str:
+    return "|".join(map(re.escape, sorted(texts, key=len, reverse=True)))
 
 
 def _encode(text: str) -> bytes:
