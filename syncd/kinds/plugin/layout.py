@@ -24,7 +24,7 @@ from syncd.kinds.plugin.model import (
 from syncd.kinds.protocol import Layout
 from syncd.util.files import read_bytes
 from syncd.util.jsontext import Json
-from syncd.util.problems import Problem
+from syncd.util.problems import Problem, skill_problem
 from syncd.util.text import some
 
 # In an extension the plugin lies one level down, where the agent finds none of its skills or commands.
@@ -77,7 +77,8 @@ def notes(
             message = f"{agent.row.name} takes an MCP server only by a command of its own."
             yield Problem("by-hand", message, f"Run `{command}`.", "note", name)
     for lack, names in lacking.items():
-        yield note(f"{name} reaches {', '.join(names)} without {lack}.")
+        message = f"<skill> reaches {', '.join(names)} without {lack}."
+        yield skill_problem("plugin-lacks", message, "", "note", name)
     if in_project and CLAUDE in layouts and layouts[CLAUDE].links:
         message = f"Claude Code loads {name}, and so its skills, only where this project is trusted."
         yield note(message, "Accept its question about trust when you first start it here.")
