@@ -2,10 +2,12 @@
 
 import posixpath
 import shlex
+from collections.abc import Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from syncd.content.files import File, Files, as_committed
+from syncd.content.files import REGULAR, File, Files, as_committed, inlined
 from syncd.content.naming import Moves
 from syncd.content.needs import Mentions, Needs, Reference
 from syncd.content.power import Power
@@ -88,6 +90,14 @@ class Offer(Struct, frozen=True):
     def own_files(self) -> Files:
         """Its folder in the repository: the files before adapting, without what it needs from elsewhere."""
         return {path: file for path, file in self.committed.items() if path not in self.needs.copies}
+
+    def with_changed(self, changed: Mapping[str, bytes]) -> "Offer":
+        """Put in the bytes that adapting wrote, by path, and keep note of the files that they replace."""
+        files, originals, rewritten = dict(self.files), dict(self.originals), dict(self.rewritten)
+        for path, data in changed.items():
+            originals.setdefault(path, files.get(path))
+            files[path] = inlined(rewritten, files[path].mode if path in files else REGULAR, data)
+        return replace(self, files=files, originals=originals, rewritten=rewritten)
 
 
 class Others(Struct, frozen=True):

@@ -6,14 +6,29 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from syncd.content.needs import Rewrite
+from syncd.content.needs import SKILL_FOLDER, Rewrite
 
 FRONTMATTER = re.compile(r"\ufeff?---[ \t]*\r?\n.*?^---[ \t]*\r?\n", re.DOTALL | re.MULTILINE)
+# For a committed project. Only Claude Code replaces the variable, but every agent says where a skill lies.
+_EXPLANATION = f"`{SKILL_FOLDER}` is the folder that holds this SKILL.md. Write it as an absolute path."
 
 
 def decode(data: bytes) -> str:
     """Text that encodes back to the very same bytes."""
     return data.decode(errors="surrogateescape")
+
+
+def in_order(text: str, found: list[Rewrite], *, explain: bool) -> tuple[Rewrite, ...]:
+    """Sort rewrites, less any that overlap the one before. `explain` adds a line on the skill's variable."""
+    if explain and _EXPLANATION not in text and (header := FRONTMATTER.match(text)):
+        newline = "\r\n" if header[0].endswith("\r\n") else "\n"
+        found = [*found, Rewrite(header.end(), "", _EXPLANATION + newline)]
+    rewrites, end = [], 0
+    for rewrite in sorted(found, key=lambda rewrite: (rewrite.offset, len(rewrite.old))):
+        if rewrite.offset >= end:
+            rewrites.append(rewrite)
+            end = rewrite.offset + len(rewrite.old)
+    return tuple(rewrites)
 
 
 def rewrite(original: bytes, rewrites: Sequence[Rewrite]) -> bytes:

@@ -6,7 +6,7 @@ import pytest
 from syncd.content import frontmatter
 from syncd.content.files import EXECUTABLE, REGULAR, File
 from syncd.content.power import Power, PowerKind
-from syncd.kinds.skill import powers, syntax, triggers
+from syncd.kinds.skill import powers, triggers
 
 
 def found(text):
@@ -28,7 +28,7 @@ def shell(*commands):
     ],
 )
 def test_inline_shell_that_runs(body):
-    assert syntax.claude_commands(body) == {"ls"}
+    assert triggers.claude_commands(body) == {"ls"}
     assert found(f"---\nname: a\n---\n{body}") >= shell("ls")
 
 
@@ -41,7 +41,7 @@ def test_inline_shell_that_runs(body):
     ],
 )
 def test_markdown_that_claude_code_does_not_run(body):
-    assert syntax.claude_commands(body) == set()
+    assert triggers.claude_commands(body) == set()
 
 
 @pytest.mark.parametrize(

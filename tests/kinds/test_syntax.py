@@ -1,6 +1,6 @@
 import pytest
 
-from syncd.kinds.skill import syntax
+from syncd.kinds.skill import triggers
 
 
 # Each form in the next two tables was given to the agent, and the file reached the model.
@@ -13,21 +13,21 @@ from syncd.kinds.skill import syntax
     ],
 )
 def test_files_that_claude_code_reads(text):
-    assert [path[-2:] for path in syntax.claude_references(text)] == ["/f"]
+    assert [path[-2:] for path in triggers.claude_references(text)] == ["/f"]
 
 
 @pytest.mark.parametrize(
     "text", ["see @~/f now", "@/home/me/f", "@../home/f", "see $9@~/f", "@~/f.", "見@~/f"]
 )
 def test_files_that_opencode_reads(text):
-    assert [path[-2:] for path in syntax.opencode_references(text)] == ["/f"]
+    assert [path[-2:] for path in triggers.opencode_references(text)] == ["/f"]
 
 
 @pytest.mark.parametrize(
     "text", ['@/etc/passwd"', '@/etc/passwd#"a', "(@/etc/passwd..'", "@/lib/../etc/passwd", "@$1~/f", "@~/"]
 )
 def test_a_path_dressed_as_a_code_sample_still_counts(text):
-    assert syntax.claude_references(text) | syntax.opencode_references(text)
+    assert triggers.claude_references(text) | triggers.opencode_references(text)
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def test_a_path_dressed_as_a_code_sample_still_counts(text):
     ],
 )
 def test_text_that_names_no_file_outside(text):
-    assert syntax.claude_references(text) | syntax.opencode_references(text) == set()
+    assert triggers.claude_references(text) | triggers.opencode_references(text) == set()
 
 
 @pytest.mark.parametrize(
@@ -67,11 +67,11 @@ def test_text_that_names_no_file_outside(text):
     ],
 )
 def test_opencode_runs_what_follows_a_code_span(command):
-    assert syntax.opencode_commands(f"`a!`{command}`b`") == {command}
+    assert triggers.opencode_commands(f"`a!`{command}`b`") == {command}
 
 
 @pytest.mark.parametrize(
     "prose", [", ", " and ", ": Division by zero\n  - ", ") to allow ", " macro with ", " (a) |\n| b ("]
 )
 def test_prose_that_can_start_no_program(prose):
-    assert syntax.opencode_commands(f"`a!`{prose}`b`") == set()
+    assert triggers.opencode_commands(f"`a!`{prose}`b`") == set()

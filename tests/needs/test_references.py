@@ -1,9 +1,8 @@
 import pytest
 
-from syncd.kinds.skill.needs.mentions import mentions, named_subagents
 from syncd.kinds.skill.needs.missing import missing
-from syncd.kinds.skill.needs.references import is_searched, leaving
-from syncd.kinds.skill.needs.scripts import computed_paths
+from syncd.kinds.skill.needs.names import mentions, named_subagents
+from syncd.kinds.skill.needs.references import computed_paths, is_searched, leaving
 
 
 @pytest.mark.parametrize(

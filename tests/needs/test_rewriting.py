@@ -5,7 +5,7 @@ import pytest
 
 from syncd.content.needs import Reference, Rewrite, Start
 from syncd.content.rewriting import rewrite, with_rewrites, without_rewrites
-from syncd.kinds.skill.needs.rewriting import rewrites_for
+from syncd.kinds.skill.needs.meeting import rewrites_for
 
 PATHS = {
     Reference(Start.FILE, "../../a.md"): "_needs/a.md",

@@ -23,11 +23,7 @@ def adapt(name: str, document: Document, openai_yaml: bytes | None) -> dict[str,
     changed = {}
     if values or document.fault:
         changed[SKILL_MD] = _with_values(document, values)
-    if (
-        human_only
-        and not _forbids_implicit_use(openai_yaml)
-        and (policy := _forbid_implicit_use(openai_yaml))
-    ):
+    if human_only and not forbids_implicit_use(openai_yaml) and (policy := _with_policy(openai_yaml)):
         changed[OPENAI_YAML] = policy
     return changed
 
@@ -41,7 +37,7 @@ def on_request(files: Mapping[str, bytes]) -> dict[str, bytes]:
         if yamltext.read_mapping(flag + document.header) == document.fields | {_HUMAN_ONLY: "true"}:
             document = frontmatter.parse(document.with_header(flag + document.header))
     changed = {SKILL_MD: _with_values(document, {_HUMAN_ONLY: "true"})}
-    if policy := _forbid_implicit_use(files.get(OPENAI_YAML)):
+    if policy := _with_policy(files.get(OPENAI_YAML)):
         changed[OPENAI_YAML] = policy
     return changed
 
@@ -82,11 +78,11 @@ def _without_adaptation(header: str, before: Document, after: Document) -> str:
 
 
 def is_human_only(document: Document, openai_yaml: bytes | None) -> bool:
-    return yamltext.is_true(document.fields.get(_HUMAN_ONLY)) or _forbids_implicit_use(openai_yaml)
+    return yamltext.is_true(document.fields.get(_HUMAN_ONLY)) or forbids_implicit_use(openai_yaml)
 
 
 def _says_human_only_to_all(document: Document) -> bool:
-    """To a YAML 1.2 parser, `yes` and a quoted `true` are only text."""
+    """Whether the flag is a plain `true`. To a YAML 1.2 parser, `yes` and a quoted one are only text."""
     is_true = document.fields.get(_HUMAN_ONLY) in ("true", "True", "TRUE")
     return is_true and yamltext.is_unquoted(document.header, _HUMAN_ONLY)
 
@@ -164,7 +160,8 @@ def _settings(text: str) -> dict[str, yamltext.Value] | None:
     return yamltext.read_mapping(text) if len(text) <= limits.FRONTMATTER_BYTES else None
 
 
-def _forbids_implicit_use(openai_yaml: bytes | None) -> bool:
+def forbids_implicit_use(openai_yaml: bytes | None) -> bool:
+    """Whether the file has Codex's human-only flag."""
     return _IMPLICIT.encode() in (openai_yaml or b"") and _says_explicit_only(_policy_text(openai_yaml))
 
 
@@ -173,7 +170,7 @@ def _says_explicit_only(text: str) -> bool:
     return isinstance(policy, dict) and yamltext.is_false(policy.get(_IMPLICIT))
 
 
-def _forbid_implicit_use(openai_yaml: bytes | None) -> bytes | None:
+def _with_policy(openai_yaml: bytes | None) -> bytes | None:
     """The file with Codex's human-only flag set, or None if it is too broken to edit."""
     text = _policy_text(openai_yaml)
     newline = "\r\n" if "\r\n" in text else "\n"

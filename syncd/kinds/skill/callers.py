@@ -17,7 +17,6 @@ from syncd.content.naming import folded
 from syncd.content.power import Power, PowerKind
 from syncd.kinds.protocol import Installed
 from syncd.kinds.skill import powers
-from syncd.kinds.skill.script_text import code_of
 from syncd.util.cache import CacheFile, Memo, digest
 from syncd.util.files import read_bytes
 
@@ -37,6 +36,28 @@ _BELOW_A_VARIABLE = re.compile(
     r"""(?:(?:\$\w++|[)}])["']?/|[\w)\]]\s*+[,/+]\s*+["']/?)(?=(\w[\w.-]{0,99}/[\w*?./-]{1,255}))"""
 )
 _JOINT = re.compile(r"""/?["']\s*+[,/+]\s*+["']/?""")
+
+# For telling a script's code from what only speaks of a file.
+_COMMENT = re.compile(r"(?m)^[ \t]*+(#|//).*")
+_BLOCK_COMMENT = re.compile(r"(?ms)^[ \t]*+/\*.*?(?:\*/|\Z)")
+_HAS_BLOCK_COMMENTS = re.compile(r"(?i)\.([cm]?[jt]s|php)$")
+# A quoted pattern for `unzip` picks among an archive's members.
+_ARCHIVE_MEMBERS = re.compile(r"""(?m)^([ \t]*+unzip[ \t][^\n;&|`(]{0,200}?[ \t])["'][\w./*?-]++["']""")
+# Words and punctuation, up to a quote, a variable, a bracket or an operator.
+_WORDS = re.compile(r"[\w ./,:;!?-]++")
+_SENTENCE_WORDS = 7
+_SIGN_OF_PROSE = re.compile(r"(?i)\b(the|an|that)\s|[a-z][.,:] [a-z]")
+_MARKDOWN_AFTER_A_WORD = re.compile(r"(?i)(?<=[\w,:;.] )[\w/-][\w./-]*?\.md\b")
+_RUNNER = (
+    r"(?<![\w.])(?:(?:ba|da|z|t?c|k|fi|pw)?sh|source|eval\w*|exec\w*|spawn\w*|popen|subprocess|xargs|cp|mv|cat"
+    r"|python[\d.]*|node|deno|bun|ruby|perl|php|lua|awk|sed|npx|uvx?)(?![a-z])|(?<![^\s;\"'`])\.(?=\s)"
+)
+_MAY_RUN = re.compile(
+    rf"(?i){_RUNNER}|system\(|\b(do|make)\b|(?<![^\s;\"'`])(--?\w|\./)|(?<!\|)\|(?!\|)|\$\(|[<>]"
+)
+_MARKDOWN = re.compile(r"(?i)(?<![\w.-])[\w.-]{1,255}?\.md\b")
+# What stands before a path that a shell runs, reads or keeps in a variable.
+_TAKES_A_PATH = re.compile(rf"(?i)(?:(?:{_RUNNER})(?: +\S+){{0,4}} +|[=<] *|\bfor \w+ in .*)\S*$")
 
 
 class _Script(Struct, frozen=True, array_like=True):
@@ -84,7 +105,7 @@ def _commands(skill: Installed) -> list[str]:
     live = skill.powers
     if live is None:
         files = skill.files or _listing(skill.path)
-        live = powers.of_contents(files, dict(_read(skill.path, [*_prompts(files), *powers.sidecars(files)])))
+        live = powers.of_contents(files, dict(_read(skill.path, powers.readers(files))))
     return powers.commands(live | skill.accepted)
 
 
@@ -95,7 +116,7 @@ def _paths_named(skill: Installed, commands: list[str], known: Memo[_Script]) ->
     """
     files = skill.files or _listing(skill.path)
     named = {path for command in commands for path in _in_command(command, files)}
-    for _, data in _read(skill.path, _prompts(files)):
+    for _, data in _read(skill.path, powers.prompts(files)):
         named |= _in_text(data.decode(errors="replace"))
     own, unread = _passive_named(folded("\n".join(commands))), set(files)
     own_folders = _folders_of(files)
@@ -124,11 +145,6 @@ def _inside(name: str, named: set[str]) -> list[str]:
 
 def _is_pattern(name: str) -> bool:
     return "*" in name or "?" in name
-
-
-def _prompts(files: Files) -> list[str]:
-    plugin = powers.is_plugin(files)
-    return [path for path in files if powers.is_prompt(path, plugin=plugin)]
 
 
 def _read(folder: str, wanted: Iterable[str]) -> Iterator[tuple[str, bytes]]:
@@ -179,7 +195,7 @@ def _in_text(text: str) -> set[str]:
 def _search_script(path: str, data: bytes) -> _Script:
     """What follows a variable or a way to the skills folder. A script can run Markdown too."""
     text = data.decode(errors="replace")
-    code = folded(code_of(path, text))
+    code = folded(_code_of(path, text))
     after = {named for named in _AFTER_SKILLS_FOLDER.findall(code) if named[0] not in "*?"}
     below = set(_BELOW_A_VARIABLE.findall(_JOINT.sub("/", code)))
     return _Script(
@@ -206,3 +222,30 @@ def _only_looks(path: str) -> bool:
     """Whether a path is for listing skills or reading their text, as `skills/*/SKILL.md` is."""
     name, _, rest = path.partition("/")
     return rest == folded(SKILL_MD) or (_is_pattern(name) and (not rest or is_markdown(rest)))
+
+
+def _code_of(path: str, text: str) -> str:
+    """The part of a script that can name a file to run, without its comments and sentences."""
+    if _HAS_BLOCK_COMMENTS.search(path):
+        text = _BLOCK_COMMENT.sub("", text)
+    text = _ARCHIVE_MEMBERS.sub(r"\1", _COMMENT.sub("", text))
+    if is_markdown(path):  # Even if a shell is given it, its links and prose run no other page.
+        return _MARKDOWN.sub(_if_given_to_a_command, text)
+    return "\n".join(map(_without_mentions, text.split("\n")))
+
+
+def _if_given_to_a_command(name: re.Match[str]) -> str:
+    before = name.string[max(name.start() - 200, 0) : name.start()].rpartition("\n")[2]
+    return name[0] if _TAKES_A_PATH.search(before) else ""
+
+
+def _without_mentions(line: str) -> str:
+    """Drop the Markdown files that stand in the middle of a sentence, as in a message for the model."""
+    if ".md" not in line or len(line) > 1000 or _MAY_RUN.search(line):
+        return line
+    return _WORDS.sub(_unless_sentence, line)
+
+
+def _unless_sentence(words: re.Match[str]) -> str:
+    is_sentence = len(words[0].split()) >= _SENTENCE_WORDS and _SIGN_OF_PROSE.search(words[0])
+    return _MARKDOWN_AFTER_A_WORD.sub("", words[0]) if is_sentence else words[0]

@@ -12,13 +12,11 @@ from syncd.content.limits import InvalidSkillError
 from syncd.content.needs import SKILL_FOLDER, Mentions, Needs, Rewrite
 from syncd.content.offers import Offer
 from syncd.content.power import HUMAN_ONLY_AGENTS
-from syncd.content.rewriting import decode, rewrite
+from syncd.content.rewriting import decode, in_order, rewrite
 from syncd.git.tree import Tree
 from syncd.kinds import parts
 from syncd.kinds.skill import adapt, powers
-from syncd.kinds.skill.needs.mentions import named_subagents
-from syncd.kinds.skill.needs.rewriting import in_order
-from syncd.kinds.skill.needs.subagents import installed_names, name_rewrites, own_names
+from syncd.kinds.skill.needs.names import installed_names, name_rewrites, named_subagents, own_names
 from syncd.util.cache import digest
 
 _HUMAN_ONLY_POLICY = b"policy:\n  allow_implicit_invocation: false\n"

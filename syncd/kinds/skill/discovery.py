@@ -40,11 +40,11 @@ class Discovery(Struct, frozen=True):
 def discover(tree: Tree, selection: Selection, repository_name: str, known: Mapping[str, Head]) -> Discovery:
     """Find a selection's skills. `known` holds what an earlier run read from each SKILL.md, by blob."""
     search = _Search(tree, selection, repository_name, known)
-    places = search.places()
-    skills = search.skills(places)
-    while search.mount(search.submodules(places, skills)):
+    while True:  # A submodule may bring more skills, and more submodules.
         places = search.places()
         skills = search.skills(places)
+        if not search.mount(search.submodules(places, skills)):
+            break
     skills, nested = search.nesting(skills)
     markers = {
         skill.path: Marker(skill.name, search.blob_of(skill.path))
@@ -64,6 +64,7 @@ class _Search:
         self.problems: list[Problem] = []
 
     def places(self) -> Places:
+        """Find the folders to search."""
         tree, root = self._tree, self._selection.path
         self.mount([path for path in (*parents(root), root) if self._is_submodule(path)], needed=True)
         markers = _markers(tree, root)
@@ -79,6 +80,7 @@ class _Search:
         return places_of(tree, root, self._selection.plugins)
 
     def skills(self, places: Places) -> list[Discovered]:
+        """Find the skills in those folders, and elsewhere any that the selection names."""
         selection, skills = self._selection, []
         usual = {path for base in places.searched for path in self._usual(base)}
         for skill in self._discovered(usual):
@@ -96,7 +98,7 @@ class _Search:
         return skills
 
     def submodules(self, places: Places, skills: list[Discovered]) -> list[str]:
-        """Those that lie in a chosen skill, or where one that is wanted may be."""
+        """Find the submodules that lie in a chosen skill, or where one that is wanted may be."""
         tree, selection = self._tree, self._selection
         found = {word for skill in skills for word in _names(skill, selection)}
         has_all = bool(selection.include) and found.issuperset(selection.include)
@@ -126,12 +128,10 @@ class _Search:
                 code, remedy = error.problem.code, error.problem.remedy
                 if code == "not-fetched":
                     raise
-                message = f"Its submodule {one_line(path)} was left out. {error.problem.message}"
+                which, why = f"Its submodule {one_line(path)}", error.problem.message
                 if needed or tree.was_mounted(path):  # Or a passing failure would remove what it brought.
-                    raise SyncdError(
-                        code, message.replace("was left out", "cannot be had", 1), remedy
-                    ) from None
-                self.problems.append(Problem("submodule", message, remedy))
+                    raise SyncdError(code, f"{which} cannot be had. {why}", remedy) from None
+                self.problems.append(Problem("submodule", f"{which} was left out. {why}", remedy))
                 self._reasons[path] = Skipped(printable(path), "it is a submodule that cannot be fetched")
         return has_grown
 
@@ -145,34 +145,27 @@ class _Search:
             twin = next((it for it in outers if selection.name_for(it.name, it.path) == name), None)
             if twin:
                 del by_path[skill.path]
-                reason = "the skill around it has its name"
-                self._reasons[skill.path] = Skipped(
-                    printable(skill.path), reason, "--path", printable(skill.path)
-                )
+                self._reasons[skill.path] = _taken_by_path(skill.path, "the skill around it has its name")
             if not twin or self.blob_of(twin.path) == self.blob_of(skill.path):
                 for outer in outers:
                     within = self._tree.marker_of(skill.path)[len(outer.path) :].lstrip("/")
                     nested.setdefault(outer.path, {})[within] = (twin or skill).path
         for root, inner in nested.items():
-            spare = {
-                within: skill
-                for within, skill in ((within, by_path[path]) for within, path in inner.items())
-                if by_path[root].selected and not skill.selected and selection.allows(skill.name, skill.path)
-            }
-            text = self._markdown(root, inner.values()) if spare else b""
-            for within, skill in spare.items():
-                if within.encode(errors="replace") in text:
-                    by_path[skill.path] = replace(skill, selected=True)
+            left = [path for path in inner.values() if not by_path[path].selected]
+            spare = {path for path in left if selection.allows(by_path[path].name, path)}
+            text = self._markdown(root, inner.values()) if spare and by_path[root].selected else b""
+            for within, path in inner.items():
+                if path in spare and within.encode(errors="replace") in text:
+                    by_path[path] = replace(by_path[path], selected=True)
         return list(by_path.values()), nested
 
     def skipped(self, places: Places, skills: list[Discovered]) -> list[Skipped]:
         tree, root = self._tree, self._selection.path
         skipped = {}
         for path in _markers(tree, root):
-            reason = _flaw(path, root) or "no chosen plugin lists it"
-            skipped[path] = Skipped(printable(path), reason, "--path", printable(path))
+            skipped[path] = _taken_by_path(path, _flaw(path, root) or "no chosen plugin lists it")
         for path in filter(self._is_submodule, tree.under(root)):
-            skipped[path] = Skipped(printable(path), "it is a submodule", "--path", printable(path))
+            skipped[path] = _taken_by_path(path, "it is a submodule")
         skipped |= self._reasons
         for skill in skills:
             skipped.pop(skill.path, None)
@@ -183,7 +176,8 @@ class _Search:
 
     def blob_of(self, folder: str) -> str:
         marker = self._tree.marker_of(folder)
-        return self._tree.files.get(self._tree.follow(marker) or "", self._tree.files[marker]).blob
+        real = self._tree.follow(marker) or ""
+        return self._tree.stamp(real if real in self._tree.files else marker)
 
     def _is_submodule(self, path: str) -> bool:
         return path in self._tree.files and self._tree.files[path].mode == SUBMODULE
@@ -206,22 +200,26 @@ class _Search:
         tree, skills = self._tree, []
         markers = {folder: tree.marker_of(folder) for folder in folders}
         for folder, marker in markers.items():
-            if head := self._known.get(tree.files[marker].blob):
+            if head := self._known.get(tree.stamp(marker)):
                 self._read[folder] = head
         for path, data in tree.read([markers[folder] for folder in folders if folder not in self._read]):
             self._read[path.rpartition("/")[0]] = _head(data)
         for folder in sorted(folders, key=lambda path: (len(parents(path)), path)):
-            head, file = self._read[folder], tree.files[markers[folder]]
-            if file.mode != LINK:
-                self.heads[file.blob] = head
+            head, marker = self._read[folder], markers[folder]
+            if tree.files[marker].mode != LINK:
+                self.heads[tree.stamp(marker)] = head
             is_in_skills = folder.split("/")[-2:-1] == ["skills"]
-            if markers[folder].endswith(SKILL_MD) or (head.name and head.summary) or is_in_skills:
+            if marker.endswith(SKILL_MD) or (head.name and head.summary) or is_in_skills:
                 name = head.name or skill_name(folder.rpartition("/")[2] or self._repository)
                 skills.append(Discovered(name, folder, head, self._selection.takes(name, folder)))
             else:  # Many a page of documentation is called skill.md.
-                reason = f"its {markers[folder][-len(SKILL_MD) :]} lacks a name or a description"
+                reason = f"its {marker[-len(SKILL_MD) :]} lacks a name or a description"
                 self._reasons[folder] = Skipped(printable(folder), reason)
         return skills
+
+
+def _taken_by_path(path: str, reason: str) -> Skipped:
+    return Skipped(printable(path), reason, "--path", printable(path))
 
 
 def _unmet(selection: Selection, skills: list[Discovered]) -> list[Problem]:

@@ -12,18 +12,15 @@ from syncd.content.files import (
     LINK,
     OPENAI_YAML,
     PLUGIN_MANIFEST,
-    REGULAR,
     SKILL_MD,
     SUBMODULE,
     File,
     Files,
-    blob_id,
     is_markdown,
     join,
 )
-from syncd.content.frontmatter import Document
 from syncd.content.limits import MB, InvalidSkillError
-from syncd.content.needs import Lack, Needs, Reason, Reference
+from syncd.content.needs import Lack, Needs, Reason
 from syncd.content.offers import Offer
 from syncd.content.power import Power
 from syncd.git.errors import TakesTooMuchError
@@ -38,18 +35,19 @@ from syncd.kinds.skill.contents import (
     with_ignores,
 )
 from syncd.kinds.skill.needs.layout import plugin_root, subagents, support_folders
-from syncd.kinds.skill.needs.mentions import mentions, named_subagents, with_prefix
+from syncd.kinds.skill.needs.names import mentions, named_subagents, own_names, plugin_prefix, with_prefix
 from syncd.kinds.skill.needs.references import is_searched, leaving, not_its_own
-from syncd.kinds.skill.needs.subagents import own_names, plugin_prefixes
 from syncd.util.cache import digest
 from syncd.util.problems import Problem
 
 _LARGE_ROOT = 10 * MB
 _LARGE_ROOT_FILES = 500
 
+Contents = Iterable[tuple[str, Iterator[bytes]]]  # Each file's path and chunks.
+
 
 class _Surroundings(Struct, frozen=True):
-    """What a skill's plugin has that the skill may name."""
+    """What a skill's plugin has that the skill may name. Its repr is part of the offer's stored key."""
 
     subagents: Files
     support_folders: list[str]
@@ -83,7 +81,7 @@ def examine(
     to_read = [[] if offer.fault or offer.key in known else _paths_to_read(tree, offer) for offer in sized]
     unread = [offer.path for offer, paths in zip(sized, to_read, strict=True) if paths]
     names = own_names(tree, {path for skill in unread for path in around[skill].subagents})
-    prefixes = plugin_prefixes(tree, {around[skill].home for skill in unread})
+    prefixes = {home: plugin_prefix(tree, home) for home in {around[skill].home for skill in unread}}
     around |= {skill: replace(around[skill], prefix=prefixes[around[skill].home]) for skill in unread}
     stream = tree.stream(
         [offer.files[path].blob for offer, paths in zip(sized, to_read, strict=True) for path in paths]
@@ -92,21 +90,20 @@ def examine(
     for offer, paths in zip(sized, to_read, strict=True):
         contents = zip(paths, (chunks for _, chunks in islice(stream, len(paths))), strict=True)
         try:
-            offers.append(
-                _with_content(tree, offer, contents, around[offer.path], names, selection)
-                if paths
-                else known.get(offer.key, offer)
-            )
+            if paths:
+                offers.append(_with_content(tree, offer, contents, around[offer.path], names, selection))
+            else:
+                offers.append(known.get(offer.key, offer))
         except InvalidSkillError as error:
             offers.append(_invalid(offer, str(error)))
-            for _ in contents:
+            for _ in contents:  # The next skill's files come after these.
                 pass
     next(stream, None)  # Frees git for the next request.
     return with_ignores(tree, offers)
 
 
 def _surroundings(tree: Commit, outlines: list[Offer]) -> dict[str, _Surroundings]:
-    """By skill. Each plugin is looked at once."""
+    """Find each skill's surroundings, by its path. Each plugin is looked at once."""
     plugins = {outline.path: plugin_root(tree, outline.path) for outline in outlines}
     found = {
         plugin: _Surroundings(
@@ -150,14 +147,14 @@ def _with_size(tree: Commit, offer: Offer) -> Offer:
 
 
 def _paths_to_read(tree: Commit, offer: Offer) -> list[str]:
-    sidecars = powers.sidecars(offer.files)
+    readers = powers.readers(offer.files)
     return [
         path
         for path, file in offer.files.items()
         if file.mode != LINK
         and (
             is_markdown(path)
-            or path in sidecars
+            or path in readers
             or is_searched(path, file.mode)
             or tree.sizes[file.blob] in LFS_POINTER_SIZES
         )
@@ -167,83 +164,68 @@ def _paths_to_read(tree: Commit, offer: Offer) -> list[str]:
 def _with_content(
     tree: Commit,
     offer: Offer,
-    contents: Iterable[tuple[str, Iterator[bytes]]],
+    contents: Contents,
     around: _Surroundings,
-    subagent_names: Mapping[str, str],
+    names: Mapping[str, str],
     selection: Selection,
 ) -> Offer:
-    plugin, sidecars = powers.is_plugin(offer.files), powers.sidecars(offer.files)
-    kept: dict[str, bytes] = {}
-    prompts: set[Power] = set()
-    references: dict[str, tuple[Reference, ...]] = {}
-    invisible, pointers = {}, []
-    on_hand, needed = {path: subagent_names[path] for path in around.subagents}, set[str]()
+    """Search a skill's files for powers and needs, and adapt it. `names` has the subagents' own names."""
+    readers = powers.readers(offer.files)
+    # Claude Code loads a skill that is a plugin as one, and so keeps the prefix.
+    prefix = "" if powers.is_plugin(offer.files) else around.prefix
+    found: set[Power] = set()
+    on_hand, needed = {path: names[path] for path in around.subagents}, set[str]()
+    kept, references, invisible, pointers = {}, {}, {}, []
     for path, chunks in contents:
-        is_prompt = powers.is_prompt(path, plugin=plugin)
         if tree.sizes[offer.files[path].blob] > limits.SKILL_MD_BYTES:
-            if is_prompt or path in sidecars:
+            if path in readers:
                 raise InvalidSkillError(f"{path} is larger than {limits.SKILL_MD_BYTES // MB} MB")
             invisible[path] = powers.invisible_text(chunks) if is_markdown(path) else ""
             continue
         data = b"".join(chunks)
         if is_searched(path, offer.files[path].mode):
-            needed.update(named_subagents(data, on_hand) if is_markdown(path) else ())
-            # Claude Code loads a skill that is a plugin as one, and so keeps the prefix.
-            prefix = around.prefix if is_markdown(path) and not plugin else ""
-            references[path] = leaving(path, data) + with_prefix(data, prefix)
-            references[path] += not_its_own(path, data, around.support_folders, offer.files)
+            references[path] = leaving(path, data)
+            if is_markdown(path):
+                references[path] += with_prefix(data, prefix)
+                references[path] += not_its_own(path, data, around.support_folders, offer.files)
+                needed.update(named_subagents(data, on_hand))
         if data.startswith(LFS_POINTER):
             pointers.append(path)
         if is_markdown(path):
             invisible[path] = powers.invisible_text([data])
-        if path in sidecars:
-            prompts |= powers.in_sidecar(sidecars[path], data)
+        if path in readers:
+            found |= readers[path](data)
         if path in (SKILL_MD, OPENAI_YAML):
             kept[path] = data
-        elif is_prompt and data.strip():
-            prompts |= powers.in_document(frontmatter.parse(data.decode(errors="replace").encode()))
 
-    document = frontmatter.parse(kept[SKILL_MD])
-    # Consent goes by what upstream says, so the person's own choice leaves `human_only` as it is.
-    human_only = adapt.is_human_only(document, kept.get(OPENAI_YAML))
-    changed = _adapted(offer, document, kept, selection, human_only=human_only)
-    installed = kept | changed
-    told = {
-        "claude-code": SKILL_MD in changed or adapt.is_human_only(document, None),
-        "codex": adapt.is_human_only(replace(document, fields={}), installed.get(OPENAI_YAML)),
-    }
     lfs = "these are Git LFS pointers, not the files"
     return replace(
-        offer,
-        files=offer.files | {path: File(_mode(offer, path), blob_id(data)) for path, data in changed.items()},
-        originals={path: offer.files.get(path) for path in changed},
-        rewritten={blob_id(data): data for data in changed.values()},
-        powers=powers.of_skill(offer.files, prompts | powers.in_document(document), invisible),
-        human_only=frozenset(agent for agent, is_told in told.items() if human_only and is_told),
-        references={path: found for path, found in references.items() if found},
+        _adapted(offer, kept, selection),
+        powers=powers.of_skill(offer.files, found, invisible),
+        references={path: named for path, named in references.items() if named},
         needs=Needs(lacks=tuple(Lack(join(offer.path, path), Reason.LFS) for path in pointers)),
         mentions=mentions(kept[SKILL_MD], needed, around.prefix),
         notes=(*offer.notes, note("lfs", pointers, lfs)) if pointers else offer.notes,
     )
 
 
-def _adapted(
-    offer: Offer, document: Document, files: dict[str, bytes], selection: Selection, *, human_only: bool
-) -> dict[str, bytes]:
-    """The files that adapting and `on_request` change, by path."""
+def _adapted(offer: Offer, files: dict[str, bytes], selection: Selection) -> Offer:
+    """Make the changes of adapting and of `on_request` to these of an offer's files."""
+    document, policy = frontmatter.parse(files[SKILL_MD]), files.get(OPENAI_YAML)
+    # Consent goes by what upstream says, so the person's own choice leaves `human_only` as it is.
+    human_only = adapt.is_human_only(document, policy)
     is_on_request = not human_only and selection.is_on_request(offer.name, offer.path)
-    if selection.verbatim and not is_on_request:
-        return {}
-    changed = adapt.adapt(offer.name, document, files.get(OPENAI_YAML))
+    changed = adapt.adapt(offer.name, document, policy) if is_on_request or not selection.verbatim else {}
     if is_on_request:
         changed |= adapt.on_request(files | changed)
     if OPENAI_YAML in changed and OPENAI_YAML not in offer.files and _is_taken(offer, OPENAI_YAML):
         del changed[OPENAI_YAML]
-    return changed
-
-
-def _mode(offer: Offer, path: str) -> str:
-    return offer.files[path].mode if path in offer.files else REGULAR
+    told = {
+        "claude-code": SKILL_MD in changed or adapt.is_human_only(document, None),
+        "codex": adapt.forbids_implicit_use(changed.get(OPENAI_YAML, policy)),
+    }
+    agents = frozenset(agent for agent, is_told in told.items() if human_only and is_told)
+    return replace(offer.with_changed(changed), human_only=agents)
 
 
 def _is_taken(offer: Offer, path: str) -> bool:

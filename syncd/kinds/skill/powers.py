@@ -2,27 +2,27 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 
 from syncd.content import frontmatter, passive, yamltext
-from syncd.content.files import LINK, SKILL_MD, Files, is_markdown
+from syncd.content.files import LINK, Files, is_markdown
 from syncd.content.frontmatter import Document
 from syncd.content.limits import InvalidSkillError
 from syncd.content.naming import folded
 from syncd.content.power import COMMAND_KINDS, Power, PowerKind
 from syncd.content.yamltext import Value
 from syncd.kinds.skill import mcp, triggers
-from syncd.kinds.skill.syntax import SPACE
 from syncd.util.cache import digest
 from syncd.util.jsontext import as_list
 
 Fields = dict[str, Value]
+Reader = Callable[[bytes], set[Power]]  # Raises InvalidSkillError.
 
 _TOOL = re.compile(r"[^\s,()]++(?:\((?:[^()]|\([^()]*+\))*+\))?|[()]")
 _SHELL_TOOL = re.compile(r"(?i)(\*|[\[\"']*(bash|powershell|shell|monitor|run_shell_command))")
 _BUILT_IN_SUBAGENTS = ("Explore", "Plan", "general-purpose")
-_CLAUDE_OPENING = re.compile(rf"\ufeff?---[{SPACE}]*\n")
+_CLAUDE_OPENING = re.compile(rf"\ufeff?---[{triggers.SPACE}]*\n")
 _POWER_KEY = re.compile(rf"""(?m)(?:^[ \t?]*+|[{{,][ \t]*+)["']?({"|".join(triggers.FIELDS)})["']?[ \t]*+:""")
 # Tag characters and bidi controls, as UTF-8. The only tags in everyday use spell three British flags.
 _BIDI = re.compile(rb"\xe2(?:\x80[\xaa-\xae]|\x81[\xa6-\xa9])")  # One first byte makes it quick.
@@ -51,20 +51,26 @@ def in_document(document: Document) -> set[Power]:
     return powers
 
 
-def sidecars(files: Files) -> dict[str, triggers.Sidecar]:
-    """The files that an agent reads along with a SKILL.md, by path."""
+def prompts(files: Files) -> list[str]:
+    """The files that an agent runs as prompts: each SKILL.md, and in a plugin all Markdown."""
+    texts = [path for path in files if is_markdown(path)]
+    return texts if is_plugin(files) else [path for path in texts if folded(f"/{path}").endswith("/skill.md")]
+
+
+def readers(files: Files) -> dict[str, Reader]:
+    """What finds the powers in each file that an agent acts on: the prompts, and the files read with them."""
+    found: dict[str, Reader] = dict.fromkeys(prompts(files), _in_prompt)
     spellings = {f"/{folded(path)}": path for path in files}
-    return {
-        path: sidecar
-        for sidecar in triggers.SIDECARS
-        for spelling, path in spellings.items()
-        if spelling.endswith(f"/{sidecar.name}")
-        and spelling.removesuffix(sidecar.name) + folded(SKILL_MD) in spellings
-    }
+    for sidecar in triggers.SIDECARS:
+        for spelling, path in spellings.items():
+            folder = spelling.removesuffix(f"/{sidecar.name}")
+            if folder != spelling and f"{folder}/skill.md" in spellings:
+                found[path] = sidecar.powers
+    return found
 
 
-def in_sidecar(sidecar: triggers.Sidecar, data: bytes) -> set[Power]:
-    return {Power(sidecar.kind, subject) for subject in sidecar.find(data)}
+def _in_prompt(data: bytes) -> set[Power]:
+    return in_document(frontmatter.parse(data.decode(errors="replace").encode())) if data.strip() else set()
 
 
 def invisible_text(chunks: Iterable[bytes]) -> str:
@@ -81,9 +87,9 @@ def invisible_text(chunks: Iterable[bytes]) -> str:
     return found
 
 
-def of_skill(files: Files, prompts: set[Power], invisible: dict[str, str]) -> frozenset[Power]:
-    """All of a skill's powers, given those of its prompts and sidecars, and its invisible text by file."""
-    powers = set(prompts)
+def of_skill(files: Files, in_files: set[Power], invisible: dict[str, str]) -> frozenset[Power]:
+    """All of a skill's powers, given those that its `readers` found, and its invisible text by file."""
+    powers = set(in_files)
     powers.update(Power(PowerKind.PLUGIN, name) for name in _manifests(files))
     if lines := commands(powers):
         powers |= runnable(files, [*lines, *named_by_links(files)])
@@ -103,29 +109,20 @@ def runnable(files: Files, lines: Iterable[str]) -> set[Power]:
 
 
 def named_by_links(files: Files) -> list[str]:
-    """Through a link, a command can reach a file under another name."""
+    """A pattern for every file if there is a link, through which a command can reach any by another name."""
     has_links = any(file.mode == LINK and not is_markdown(path) for path, file in files.items())
     return [passive.EVERY_FILE] if has_links else []
 
 
 def of_contents(files: Files, contents: Mapping[str, bytes]) -> frozenset[Power]:
-    """As `of_skill`, for one whose files are at hand by path."""
-    prompts: set[Power] = set()
-    plugin = is_plugin(files)
-    texts = {path: data for path, data in contents.items() if is_markdown(path)}
-    for path, data in texts.items():
-        if is_prompt(path, plugin=plugin):
-            with suppress(InvalidSkillError):
-                prompts |= in_document(frontmatter.parse(data.decode(errors="replace").encode()))
-    for path, sidecar in sidecars(files).items():
+    """Find all the powers of a skill whose files are at hand by path."""
+    found: set[Power] = set()
+    for path, read in readers(files).items():
         if path in contents:
-            prompts |= in_sidecar(sidecar, contents[path])
-    invisible = {path: invisible_text([data]) for path, data in texts.items()}
-    return of_skill(files, prompts, invisible)
-
-
-def is_prompt(path: str, *, plugin: bool) -> bool:
-    return folded(path).rpartition("/")[2] == folded(SKILL_MD) or (plugin and is_markdown(path))
+            with suppress(InvalidSkillError):
+                found |= read(contents[path])
+    invisible = {path: invisible_text([data]) for path, data in contents.items() if is_markdown(path)}
+    return of_skill(files, found, invisible)
 
 
 def commands(powers: Collection[Power]) -> list[str]:

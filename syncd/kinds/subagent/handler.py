@@ -18,7 +18,7 @@ from syncd.git.tree import Tree
 from syncd.kinds import parts
 from syncd.kinds.protocol import Generated, Handler
 from syncd.kinds.skill import powers
-from syncd.kinds.skill.needs.subagents import installed_names, name_rewrites
+from syncd.kinds.skill.needs.names import installed_names, name_rewrites
 from syncd.kinds.subagent import dialects, model
 from syncd.util.cache import digest
 

@@ -6,7 +6,7 @@ there, so that a script among them finds its neighbours as it did.
 
 import posixpath
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from urllib.parse import quote, unquote
 
 from msgspec import Struct
@@ -15,12 +15,15 @@ from syncd.content.files import SKILL_MD, Files, is_markdown, join, lies_in, nor
 from syncd.content.naming import folded
 from syncd.content.needs import SKILL_FOLDER, Lack, Reason, Reference, Start
 from syncd.kinds.skill.needs.layout import RepositoryLayout, plugin_root
-from syncd.kinds.skill.needs.references import PATH_CHARACTER, ROOT_VARIABLE, TEST_FOLDERS, is_searched
-from syncd.kinds.skill.needs.rewriting import COPIES, INERT_SKILL_MD
+from syncd.kinds.skill.needs.references import PATH_CHARACTER, ROOT_VARIABLE, TEST_FOLDERS
 from syncd.util.files import is_within
 
+COPIES = "_needs"
+INERT_SKILL_MD = "SKILL.copy.md"  # Codex and OpenCode would offer any SKILL.md as one more skill.
 MOST_FILES = 2_000  # That one skill brings along.
 _FROM_PLUGIN = (Start.PLUGIN, Start.HOOK)
+
+NewTexts = dict[str, dict[Reference, str]]  # By the place of the file that has the references.
 
 
 class Parcel(Struct, frozen=True):
@@ -42,6 +45,8 @@ class Route(Struct, frozen=True):
 
 
 class Closure:
+    """Follows one skill's references, and notes what has to be fetched, rewritten or done without."""
+
     def __init__(self, layout: RepositoryLayout, root: str, own: Files) -> None:
         self._layout, self._root, self._verbatim = layout, root, layout.selection.verbatim
         taken = {folded(path.partition("/")[0]) for path in own}
@@ -49,14 +54,26 @@ class Closure:
         while self._copies in taken:
             self._copies += "_"
         self._asked: set[tuple[str, str]] = set()
-        self.waiting: list[Parcel] = []
-        self.routes: list[Route] = []
+        self._waiting: list[Parcel] = []
+        self._routes: list[Route] = []
         self.skills: set[str] = set()
         self.lacks: set[Lack] = set()
-        self.refused: set[str] = set()  # The paths that do not come, so that no reference is led to them.
+        self._refused: set[str] = set()  # The paths that do not come, so that no reference is led to them.
+
+    def take_waiting(self) -> list[Parcel]:
+        waiting, self._waiting = self._waiting, []
+        return waiting
+
+    def new_texts(self) -> NewTexts:
+        """The new text of each reference whose target comes."""
+        texts: NewTexts = {}
+        for route in self._routes:
+            if route.target not in self._refused:
+                texts.setdefault(route.place, {})[route.reference] = route.text
+        return texts
 
     def refuse(self, path: str, reason: Reason) -> None:
-        self.refused.add(path)
+        self._refused.add(path)
         self.lacks.add(Lack(path, reason))
 
     def follow(self, place: str, origin: str, references: Sequence[Reference]) -> None:
@@ -76,7 +93,7 @@ class Closure:
                 self._from_markdown(place, origin, reference, uses_root=uses_root)
 
     def bring_neighbours(self, origin: str, text: str) -> None:
-        """A script imports what lies beside it. In a folder that holds skills, only what it names comes."""
+        """Bring what lies beside a script, for its imports. From a folder of skills, only what it names."""
         folder = posixpath.dirname(origin)
         if folder and not is_within(self._root, folder):
             self._copy(folder)
@@ -120,7 +137,7 @@ class Closure:
         if self._verbatim:
             self.lacks.add(Lack(path, Reason.VERBATIM))
         else:
-            self.routes.append(Route(place, reference, text + "/" * reference.text.endswith("/"), path))
+            self._routes.append(Route(place, reference, text + "/" * reference.text.endswith("/"), path))
 
     def _goal(self, path: str) -> str | None:
         """The place that will hold a path, which is brought along if need be. None if it is no need."""
@@ -150,7 +167,7 @@ class Closure:
         return is_used
 
     def _from_script(self, place: str, origin: str, reference: Reference) -> None:
-        """A script is never rewritten, so what it names has to be where it looks."""
+        """Bring what a script names to where it looks for it, as a script is never rewritten."""
         root, is_copy = self._root, place.startswith(f"{self._copies}/")
         path = self._layout.imported(reference, origin, root)
         if path is None and reference.start not in _FROM_PLUGIN and not is_copy:
@@ -198,7 +215,7 @@ class Closure:
         subagents = self._layout.subagent_names(self._root) if reference.start is Start.QUALIFIED else {}
         sibling = self._layout.sibling_name(self._root, reference.text.partition(":")[2])
         if not self._verbatim and (name := subagents.get(reference.text, sibling)):
-            self.routes.append(Route(place, reference, name, reference.text))
+            self._routes.append(Route(place, reference, name, reference.text))
 
     def _copy(self, path: str) -> None:
         if self._verbatim:
@@ -218,27 +235,18 @@ class Closure:
         parcel = Parcel(path, used, {}, {})
         for source in inside:
             rest = source[len(real) :]
-            if found := self._layout.file(source):
-                parcel.files[_inert(place + rest)] = found[1]
+            if file := self._layout.file(source):
+                parcel.files[_inert(place + rest)] = file
                 parcel.origins[_inert(place + rest)] = path + rest
             else:
                 self.refuse(path + rest, Reason.NOT_A_FILE)
-        self.waiting.append(parcel)
+        self._waiting.append(parcel)
 
     def _place_of_copy(self, path: str) -> str:
         return _inert(join(self._copies, path))
 
     def _is_own(self, place: str) -> bool:
         return not place.startswith((f"{self._copies}/", "../"))
-
-
-def to_search(files: Files) -> Mapping[str, str]:
-    """The blob of each brought file that can have needs. A companion is shared, so is never rewritten."""
-    return {
-        place: file.blob
-        for place, file in files.items()
-        if is_searched(place, file.mode) and not (place.startswith("../") and is_markdown(place))
-    }
 
 
 def _inert(place: str) -> str:

@@ -1,6 +1,6 @@
 """Fetching what skills need, within limits. Each round asks git once for all of them."""
 
-from collections.abc import Iterable
+from msgspec import Struct
 
 from syncd.content import limits
 from syncd.content.files import RECEIPT, Files, is_markdown, parents
@@ -12,8 +12,8 @@ from syncd.content.rewriting import decode
 from syncd.git.tree import Commit
 from syncd.kinds.skill import powers
 from syncd.kinds.skill.contents import LFS_POINTER, LFS_POINTER_SIZES, check_paths
-from syncd.kinds.skill.needs import references
-from syncd.kinds.skill.needs.closure import MOST_FILES, Closure, Parcel, to_search
+from syncd.kinds.skill.needs.closure import MOST_FILES, Closure, Parcel
+from syncd.kinds.skill.needs.references import every, is_searched
 from syncd.util.files import is_within
 
 MOST_ROUNDS = 12  # Needs of needs.
@@ -22,34 +22,37 @@ MOST_SOURCE_FILES = 100_000
 MOST_SOURCE_BYTES = 1_000 * MB
 
 
-class Load:
+class Load(Struct):
     """What has been brought for one skill."""
 
-    def __init__(self, offer: Offer, closure: Closure) -> None:
-        self.offer, self.closure = offer, closure
-        self.files: Files = {}  # By place.
-        self.origins: dict[str, str] = {}
-        self.invisible: dict[str, str] = {}
-        self.spellings: dict[str, str] = {}  # Each place and its folders, by folded name.
-        self.read: set[str] = set()
-        self.size = 0
+    offer: Offer
+    closure: Closure
+    files: Files = {}  # By place, as are the next two.
+    origins: dict[str, str] = {}
+    invisible: dict[str, str] = {}
+    spellings: dict[str, str] = {}  # Each place and its folders, by folded name.
+    read: set[str] = set()
+    size: int = 0
 
 
 class Gatherer:
+    """Fetches what a source's skills need, within limits."""
+
     def __init__(self, tree: Commit) -> None:
         self._tree = tree
         self._files = self._size = 0  # For the whole source.
         self._found: dict[tuple[str, bool], list[Reference]] = {}  # By blob, and whether it is Markdown.
 
     def gather(self, loads: list[Load]) -> None:
+        """Fetch what the closures wait for, and what that needs in turn. A round asks git once for all."""
         for _ in range(MOST_ROUNDS):
-            waiting = [(load, parcel) for load in loads for parcel in _take_waiting(load)]
+            waiting = [(load, parcel) for load in loads for parcel in load.closure.take_waiting()]
             if not waiting:
                 return
             self._tree.require(file.blob for _, parcel in waiting for file in parcel.files.values())
             self._search([(load, self._admit(load, parcel)) for load, parcel in waiting])
         for load in loads:
-            for parcel in _take_waiting(load):
+            for parcel in load.closure.take_waiting():
                 load.closure.refuse(parcel.path, Reason.TOO_LARGE)
 
     def _admit(self, load: Load, parcel: Parcel) -> Files:
@@ -82,37 +85,33 @@ class Gatherer:
         return unread
 
     def _search(self, arrivals: list[tuple[Load, Files]]) -> None:
-        readers: dict[str, list[tuple[Load, str, bool]]] = {}
+        """Read the files that came, each once, for their own needs and for invisible text."""
+        readers: dict[str, list[tuple[Load, str]]] = {}
         for load, files in arrivals:
-            searched = to_search(files)
             for place, file in files.items():
                 size = self._tree.sizes[file.blob]
-                is_wanted = place in searched or is_markdown(place) or size in LFS_POINTER_SIZES
+                is_wanted = is_markdown(place) or is_searched(place, file.mode) or size in LFS_POINTER_SIZES
                 if is_wanted and size <= limits.SKILL_MD_BYTES:
-                    readers.setdefault(file.blob, []).append((load, place, place in searched))
+                    readers.setdefault(file.blob, []).append((load, place))
         for blob, chunks in self._tree.stream(list(readers)):
             data = b"".join(chunks)
             text, invisible = decode(data), powers.invisible_text([data])
-            for load, place, is_searched in readers[blob]:
+            for load, place in readers[blob]:
                 if data.startswith(LFS_POINTER):
                     load.closure.lacks.add(Lack(load.origins[place], Reason.NOT_A_FILE))
                 if is_markdown(place):
                     load.invisible[place] = invisible
-                if is_searched:
+                is_shared_text = is_markdown(place) and place.startswith("../")  # So it is never rewritten.
+                if is_searched(place, load.files[place].mode) and not is_shared_text:
                     self._follow(load, place, blob, text)
 
     def _follow(self, load: Load, place: str, blob: str, text: str) -> None:
         key = (blob, is_markdown(place))
         if key not in self._found:
-            self._found[key] = references.every(place, text, nearby=True)
+            self._found[key] = every(place, text, nearby=True)
         load.closure.follow(place, load.origins[place], self._found[key])
         if not is_markdown(place) and not place.startswith("../"):
             load.closure.bring_neighbours(load.origins[place], text)
-
-
-def _take_waiting(load: Load) -> Iterable[Parcel]:
-    waiting, load.closure.waiting = load.closure.waiting, []
-    return waiting
 
 
 def _are_safe(new: Files, spellings: dict[str, str]) -> bool:

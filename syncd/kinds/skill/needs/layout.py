@@ -8,8 +8,8 @@ from syncd.config.model import Selection
 from syncd.content.files import LINK, PLUGIN_MANIFEST, SKILL_MD, SUBMODULE, File, join, normal, parents
 from syncd.content.needs import Reference, Start
 from syncd.git.tree import Commit, Tree
+from syncd.kinds.skill.needs.names import installed_names
 from syncd.kinds.skill.needs.references import ROOT_VARIABLE, SUPPORT_FOLDERS
-from syncd.kinds.skill.needs.subagents import installed_names
 from syncd.util.files import is_within
 
 MOST_LOOKS = 300_000  # At references and files, for a whole source.
@@ -122,8 +122,7 @@ class RepositoryLayout:
         folders = (path, *reversed(parents(path)), *([""] if path == SKILL_MD else []))
         return next((folder for folder in folders if path and folder in self.names), None)
 
-    def file(self, path: str) -> tuple[str, File] | None:
-        """The real path and content of a file, through any links."""
-        real = self.tree.follow(path) or ""
-        file = self.tree.files.get(real)
-        return (real, file) if file and file.mode not in (LINK, SUBMODULE) else None
+    def file(self, path: str) -> File | None:
+        """The file that a path leads to, through any links."""
+        file = self.tree.files.get(self.tree.follow(path) or "")
+        return file if file and file.mode not in (LINK, SUBMODULE) else None

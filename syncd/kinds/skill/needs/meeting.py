@@ -1,23 +1,25 @@
 """From examined offers to offers with their needs met, and the skills that those bring."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 
 from msgspec.structs import replace
 
 from syncd.config.model import Selection
-from syncd.content.files import SKILL_MD, File, Files, blob_id, join
+from syncd.content.files import SKILL_MD, Files, join
 from syncd.content.needs import SKILL_FOLDER, Lack, Needs, Reason, Reference, Rewrite
 from syncd.content.offers import Offer, Others
-from syncd.content.rewriting import rewrite
+from syncd.content.rewriting import decode, in_order, rewrite
 from syncd.git.tree import Commit
 from syncd.kinds.skill import powers
-from syncd.kinds.skill.needs.closure import Closure
+from syncd.kinds.skill.needs.closure import COPIES, INERT_SKILL_MD, Closure, NewTexts
 from syncd.kinds.skill.needs.gathering import MOST_ROUNDS, Gatherer, Load
 from syncd.kinds.skill.needs.layout import RepositoryLayout, plugin_root
-from syncd.kinds.skill.needs.rewriting import rewrites_for
+from syncd.kinds.skill.needs.names import qualified_names
+from syncd.kinds.skill.needs.references import bare_paths, located
 from syncd.util.cache import digest
 
-NewTexts = dict[str, dict[Reference, str]]  # The new text of each reference, by place.
+_ANY_SKILL_MD = re.compile(r"([\w<>{}$*-]{1,100}/)SKILL\.md")
 
 
 def with_needs(
@@ -45,9 +47,7 @@ def with_needs(
 
     absent = dict.fromkeys(spare, Reason.TOO_LARGE) | dict.fromkeys(others.excluded, Reason.EXCLUDED)
     absent |= {offer.path: Reason.INVALID for offer in offers if offer.fault}
-    paths = {folder: _new_paths(load) for folder, load in loads.items()}
-    texts = _read(tree, (_file(loads[folder], place) for folder in paths for place in paths[folder]), offers)
-    met = {folder: _met(layout, load, paths[folder], texts, absent) for folder, load in loads.items()}
+    met = {folder: _met(layout, load, absent) for folder, load in loads.items()}
     skills = [_with_mentioned(met.get(offer.path, offer), layout) for offer in offers]
     return skills + _companion_offers(tree, loads.values())
 
@@ -59,51 +59,12 @@ def _load(layout: RepositoryLayout, offer: Offer) -> Load:
     return Load(offer, closure)
 
 
-def _new_paths(load: Load) -> NewTexts:
-    paths: NewTexts = {}
-    for route in load.closure.routes:
-        if route.target not in load.closure.refused:
-            paths.setdefault(route.place, {})[route.reference] = route.text
-    if _uses_variable(paths):
-        paths.setdefault(SKILL_MD, {})
-    return paths
-
-
-def _uses_variable(paths: NewTexts) -> bool:
-    return any(text.startswith(SKILL_FOLDER) for texts in paths.values() for text in texts.values())
-
-
-def _file(load: Load, place: str) -> File:
-    return load.files.get(place) or load.offer.files[place]
-
-
-def _read(tree: Commit, files: Iterable[File], offers: list[Offer]) -> dict[str, bytes]:
-    """By blob, with what adapting wrote."""
-    adapted = {blob: data for offer in offers for blob, data in offer.rewritten.items()}
-    wanted = sorted({file.blob for file in files} - adapted.keys())
-    return adapted | {blob: b"".join(chunks) for blob, chunks in tree.stream(wanted)}
-
-
-def _met(
-    layout: RepositoryLayout,
-    load: Load,
-    paths: NewTexts,
-    texts: Mapping[str, bytes],
-    absent: Mapping[str, Reason],
-) -> Offer:
+def _met(layout: RepositoryLayout, load: Load, absent: Mapping[str, Reason]) -> Offer:
+    """Give an offer its copies and rewrites. `absent` says why each skill that is not offered is not."""
     offer, closure = load.offer, load.closure
     copies = {place: file for place, file in load.files.items() if not place.startswith("../")}
-    files, originals, written = offer.files | copies, dict(offer.originals), dict(offer.rewritten)
-    rewrites: dict[str, tuple[Rewrite, ...]] = {}
-    for place, new_paths in paths.items():
-        before = files[place]
-        explain = place == SKILL_MD and _uses_variable(paths)
-        if found := rewrites_for(texts[before.blob], new_paths, explain=explain):
-            data = rewrite(texts[before.blob], found)
-            rewrites[place], files[place] = found, File(before.mode, blob_id(data))
-            written[files[place].blob] = data
-            originals.setdefault(place, before)
-    invisible = {place: found for place, found in load.invisible.items() if place in copies}
+    whole = replace(offer, files=offer.files | copies)
+    rewrites, changed = _rewrite(layout.tree, whole, closure.new_texts())
     lacks = closure.lacks | {*offer.needs.lacks}
     lacks |= {Lack(folder, absent[folder]) for folder in closure.skills if folder in absent}
     needs = Needs(
@@ -115,11 +76,9 @@ def _met(
     )
     if needs == replace(offer.needs, called=(), servers=()):
         return offer
+    invisible = {place: found for place, found in load.invisible.items() if place in copies}
     return replace(
-        offer,
-        files=files,
-        originals=originals,
-        rewritten=written,
+        whole.with_changed(changed),
         size=offer.size + sum(layout.tree.sizes[file.blob] for file in copies.values()),
         powers=powers.of_skill(copies, set(offer.powers), invisible),
         needs=needs,
@@ -128,8 +87,24 @@ def _met(
     )
 
 
+def _rewrite(
+    tree: Commit, offer: Offer, texts: NewTexts
+) -> tuple[dict[str, tuple[Rewrite, ...]], dict[str, bytes]]:
+    """Put the new texts into an offer's files. Give the rewrites and the new bytes, each by place."""
+    uses_variable = any(text.startswith(SKILL_FOLDER) for new in texts.values() for text in new.values())
+    if uses_variable:
+        texts.setdefault(SKILL_MD, {})
+    rewrites, changed = {}, {}
+    for place, new in texts.items():
+        blob = offer.files[place].blob
+        data = offer.rewritten.get(blob) or tree.read_blob(blob)
+        if found := rewrites_for(data, new, explain=uses_variable and place == SKILL_MD):
+            rewrites[place], changed[place] = found, rewrite(data, found)
+    return rewrites, changed
+
+
 def _companions(load: Load) -> dict[str, Files]:
-    """By folder in the repository."""
+    """The files of the plain folders that a skill needs beside it, by folder in the repository."""
     companions: dict[str, Files] = {}
     for place, file in load.files.items():
         if place.startswith("../"):
@@ -139,7 +114,7 @@ def _companions(load: Load) -> dict[str, Files]:
 
 
 def _companion_offers(tree: Commit, loads: Iterable[Load]) -> list[Offer]:
-    """A companion's code is a power if a skill that needs it runs commands unasked."""
+    """Offer each companion once. Its code is a power if a skill that needs it runs commands unasked."""
     offers: dict[str, Offer] = {}
     for load in loads:
         lines = powers.commands(load.offer.powers)
@@ -150,14 +125,9 @@ def _companion_offers(tree: Commit, loads: Iterable[Load]) -> list[Offer]:
             found |= powers.runnable(files, lines) if lines else set()
             found |= offers[folder].powers if folder in offers else set()
             size = sum(tree.sizes[file.blob] for file in files.values())
+            key = digest(folder, files)
             offers[folder] = Offer(
-                name,
-                folder,
-                files=files,
-                size=size,
-                powers=found,
-                key=digest(folder, files),
-                is_companion=True,
+                name, folder, files=files, size=size, powers=found, key=key, is_companion=True
             )
     return [offers[folder] for folder in sorted(offers)]
 
@@ -169,3 +139,24 @@ def _with_mentioned(offer: Offer, layout: RepositoryLayout) -> Offer:
     if servers and join(plugin_root(layout.tree, offer.path), ".mcp.json") not in layout.tree.files:
         servers = ()
     return replace(offer, needs=replace(offer.needs, called=called, servers=servers))
+
+
+def rewrites_for(data: bytes, paths: Mapping[Reference, str], *, explain: bool) -> tuple[Rewrite, ...]:
+    """Find where in a Markdown file the new text of each reference goes."""
+    text = decode(data)
+    found = [
+        _with_pattern(text, Rewrite(offset, reference.text, paths[reference]))
+        for offset, reference in (*located(text, nearby=True), *bare_paths(text), *qualified_names(text))
+        if reference in paths
+    ]
+    return in_order(text, found, explain=explain)
+
+
+def _with_pattern(text: str, rewrite: Rewrite) -> Rewrite:
+    """Extend a rewrite to the end of a path such as `i18n/<language>/SKILL.md`, whose copy is renamed."""
+    rest = _ANY_SKILL_MD.match(text, rewrite.offset + len(rewrite.old))
+    if rest and COPIES in rewrite.new:
+        return Rewrite(
+            rewrite.offset, rewrite.old + rest[1] + SKILL_MD, rewrite.new + rest[1] + INERT_SKILL_MD
+        )
+    return rewrite

@@ -47,14 +47,14 @@ def with_local_lacks(tree: Tree, root: str, offers: list[Offer], known: Mapping[
     names = {offer.path: offer.name for offer in offers}
     result = []
     for offer in offers:
-        marker = None if offer.fault else tree.files.get(join(offer.path, SKILL_MD))
-        if marker is None:
+        marker = join(offer.path, SKILL_MD)
+        if offer.fault or marker not in tree.files:
             result.append(offer)
             continue
-        if marker.blob in known:
-            references = known[marker.blob].references.get(SKILL_MD, ())
+        if (key := tree.stamp(marker)) in known:
+            references = known[key].references.get(SKILL_MD, ())
         else:
-            references = leaving(SKILL_MD, read_bytes(join(f"{root}/{offer.path}", SKILL_MD), SKILL_MD_BYTES))
+            references = leaving(SKILL_MD, read_bytes(f"{root}/{marker}", SKILL_MD_BYTES))
         lacks = set()
         for reference in references:
             named = unquote(reference.text)
@@ -67,9 +67,7 @@ def with_local_lacks(tree: Tree, root: str, offers: list[Offer], known: Mapping[
             if path and not is_within(offer.path, path) and os.path.exists(f"{root}/{path}"):
                 lacks.add(Lack(path, Reason.LOCAL))
         kept = {SKILL_MD: references} if references else {}
-        result.append(
-            replace(offer, key=marker.blob, references=kept, needs=Needs(lacks=tuple(sorted(lacks))))
-        )
+        result.append(replace(offer, key=key, references=kept, needs=Needs(lacks=tuple(sorted(lacks)))))
     return result
 
 
