@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from syncd.config.address import parse_address
 from syncd.config.model import Config, GitSource
+from syncd.content.files import Files
 from syncd.git.linked import is_on_its_ref
 from syncd.git.remote import Remote
 from syncd.projects.lockfile import (
@@ -28,6 +29,7 @@ from syncd.reconcile.apply.adopting import set_receipts
 from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.plan import make_plan
 from syncd.reconcile.report import Report
+from syncd.reconcile.site import Site
 from syncd.reconcile.steps import Install
 from syncd.sources.catalog import catalog_of
 from syncd.sources.fetch import fetch_one, fetch_sources, linked_pins_for, source_problem, with_remote
@@ -179,22 +181,34 @@ def _require_entries_on_refs(project: Project, source: GitSource, timeout: float
 def _dated_receipts(
     project: Project, before: dict[str, Locked], after: dict[str, Locked]
 ) -> dict[str, Receipt]:
-    """By folder, receipts that name the commit which the lock leaves, for a skill that has to stay behind.
+    """By folder, receipts that name the commit which the lock leaves, for skills that may stay behind it.
 
-    The pass takes the commit out of the others again.
+    The pass takes the commit out again where it updates the skill.
     """
     left = {name: old.commit for name, old in before.items() if after.get(name, old).commit != old.commit}
     if not left:
         return {}
-    site, dated = project.site(pinned(project.load(), after)), {}
-    for each in site, *project.part_sites(site, read_ledger(project.paths, project.work)):
-        for path in each.store.live_paths():
+    skills, dated = project.site(pinned(project.load(), after)), {}
+    for site in skills, *project.part_sites(skills, read_ledger(project.paths, project.work)):
+        offered = {name: _offered_files(site, name) for name in left}
+        for path in site.store.live_paths():
             with suppress(DamagedReceiptError):
-                is_ours = not os.path.islink(path) and path not in each.untouchable
+                is_ours = not os.path.islink(path) and path not in site.untouchable
                 receipt = read_receipt(path) if is_ours else None
-                if receipt and not receipt.commit and receipt.source in left:
+                if receipt is None or receipt.commit or receipt.source not in left:
+                    continue
+                if offered[receipt.source].get(receipt.path) != receipt.committed:
                     dated[path] = replace(receipt, commit=left[receipt.source])
     return dated
+
+
+def _offered_files(site: Site, name: str) -> dict[str, Files]:
+    """By path, the files of each skill that a source has at its locked commit. Empty if that is unknown."""
+    with suppress(SyncdError):
+        if source := site.config.git_sources.get(name):
+            catalog = catalog_of(source, site.paths.cache, site.store.live, source.pin, site.kind)
+            return {offer.path: offer.committed for offer in catalog.offers if not offer.fault}
+    return {}
 
 
 def _agreed(sides: list[dict[str, Locked]]) -> tuple[dict[str, Locked], set[str]]:

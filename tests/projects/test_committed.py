@@ -71,6 +71,15 @@ def test_a_plain_clone_has_the_skills_and_syncing_it_changes_nothing(app, teamma
     assert dirt(clone) == ""
 
 
+def test_an_update_leaves_the_folders_of_other_skills_alone(home, team, app):
+    untouched = [app.path / ".agents/skills/b", app.path / ".agents/skills/b/.syncd.json"]
+    before = [path.stat().st_ino for path in untouched]
+    team.commit(skills("a", body=lines("New.")))
+    home.run("sync", "--update", cwd=app.path)
+    assert "New." in (app.path / A).read_text()
+    assert [path.stat().st_ino for path in untouched] == before
+
+
 def test_machines_commit_the_same_bytes_whichever_way_they_got_there(home, team, app, teammate):
     bo, clone = teammate()
     bo.add_agents(".adal", ".codex")
