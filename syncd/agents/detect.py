@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Collection
 from typing import Literal
 
 from msgspec import Struct
@@ -38,26 +37,17 @@ class Agent(Struct, frozen=True):
 
 def find_agents(home: str, store: str, choices: AgentChoices) -> list[Agent]:
     """Every known and custom agent. `store` is the store's real path."""
-    return [_locate(row, home, store, choices) for row in _rows_with(choices)]
+    custom = {name: AgentRow(name, name, "", path, "", "custom") for name, path in choices.custom.items()}
+    return [_locate(row, home, store, choices) for row in (rows() | custom).values()]
 
 
 def detected_agents(home: str, store: str, choices: AgentChoices) -> list[Agent]:
-    """The agents that are installed. The rest, which are most, are not worked out."""
-    return [
-        _locate(row, home, store, choices)
-        for row in _rows_with(choices)
-        if _is_detected(row, _homes(row, home, choices), choices)
-    ]
+    return [agent for agent in find_agents(home, store, choices) if agent.detected]
 
 
-def _rows_with(choices: AgentChoices) -> list[AgentRow]:
-    custom = {name: AgentRow(name, name, "", path, "", "custom") for name, path in choices.custom.items()}
-    return list((rows() | custom).values())
-
-
-def mode_for(agent_id: str, reads: Collection[str], folder: str, store: str, choices: AgentChoices) -> Mode:
-    """Decide whether an agent gets links, gets copies, or reads the store itself."""
-    if folder == store:
+def mode_for(agent_id: str, reads: list[str], store: str, choices: AgentChoices) -> Mode:
+    """Decide whether an agent gets links, gets copies, or reads the store itself. Its own folder is first."""
+    if reads[0] == store:
         return "native"
     if agent_id in choices.copy:
         return "copy"
@@ -80,35 +70,32 @@ def variables() -> list[str]:
     return sorted(set(re.findall(r"[A-Z]+_[A-Z_]+", text)))
 
 
-def _homes(row: AgentRow, home: str, choices: AgentChoices) -> list[str]:
-    if row.id in choices.custom:
-        return [os.path.dirname(row.skills)]
-    return expand(row.home, row.moved_by, home)
-
-
-def _is_detected(row: AgentRow, homes: list[str], choices: AgentChoices) -> bool:
-    """An agent with no folder of its own to find is served once the config names it."""
-    return any(map(os.path.isdir, homes)) if homes else row.id in choices.link + choices.copy
-
-
 def _locate(row: AgentRow, home: str, store: str, choices: AgentChoices) -> Agent:
     if row.id in choices.custom:
-        owns, others = [row.skills], []
+        homes, owns, others = [os.path.dirname(row.skills)], [row.skills], []
     else:
-        owns = expand(row.skills, row.moved_by, home)
-        others = expand(row.also, row.moved_by, home)
-    homes = _homes(row, home, choices)
-    detected = _is_detected(row, homes, choices)
-    present = next((index for index, path in enumerate(homes) if detected and os.path.isdir(path)), 0)
-    path = owns[min(present, len(owns) - 1)]
-    default_store = f"{home}/.agents/skills"
-    resolve = os.path.realpath if detected else os.fspath
-    reads = [store if folder == default_store else resolve(folder) for folder in (path, *others)]
-    mode = mode_for(row.id, reads, reads[0], store, choices)
-    unique = tuple(dict.fromkeys(reads))
-    excluded = row.id in choices.exclude
-    former = _former_folders(row, home, owns, reads[0]) if detected else ()
-    return Agent(row.id, row, tuple(homes), detected, path, reads[0], unique, mode, excluded, former)
+        homes, owns, others = (
+            expand(column, row.moved_by, home) for column in (row.home, row.skills, row.also)
+        )
+    present = [index for index, folder in enumerate(homes) if os.path.isdir(folder)]
+    # An agent with no folder of its own to find is served once the config names it.
+    detected = bool(present) if homes else row.id in choices.link + choices.copy
+    path = owns[min(present[0], len(owns) - 1)] if present else owns[0]
+    reads = [store if folder == f"{home}/.agents/skills" else folder for folder in (path, *others)]
+    if detected:
+        reads = [folder if folder == store else os.path.realpath(folder) for folder in reads]
+    return Agent(
+        id=row.id,
+        row=row,
+        homes=tuple(homes),
+        detected=detected,
+        path=path,
+        real_path=reads[0],
+        reads=tuple(dict.fromkeys(reads)),
+        mode=mode_for(row.id, reads, store, choices),
+        excluded=row.id in choices.exclude,
+        former_folders=_former_folders(row, home, owns, reads[0]) if detected else (),
+    )
 
 
 def _former_folders(row: AgentRow, home: str, owns: list[str], folder: str) -> tuple[str, ...]:

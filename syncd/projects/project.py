@@ -190,7 +190,7 @@ class Project:
                 reads = [os.path.realpath(f"{self.root}/{path}") for path in paths]
                 reads = [folder for folder in reads if folder != self.root and self.checkout.holds(folder)]
                 if reads:
-                    mode = mode_for(agent.id, reads, reads[0], store, config.agents)
+                    mode = mode_for(agent.id, reads, store, config.agents)
                     local = replace(
                         agent, path=reads[0], real_path=reads[0], reads=tuple(dict.fromkeys(reads))
                     )
