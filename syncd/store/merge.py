@@ -1,7 +1,6 @@
 """Carrying a person's edits into a new version. Nothing here writes to a skill."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -51,25 +50,22 @@ def merge(folder: Folder, theirs: Version, cache_folder: str) -> Merged:
     mine = as_named(folder, theirs.receipt.name, cache_folder)
     base, outdated = mine.receipt.files, folder.outdated
     files: Files = {}
-    contested = []
+    contested: dict[str, Clash] = {}
     for path in sorted(base.keys() | mine.files.keys() | theirs.files.keys()):
-        sides = base.get(path), (base if path in outdated else mine.files).get(path), theirs.files.get(path)
-        settled, file = _without_reading(*sides, is_marker=path == folder.kind.marker)
-        if not settled:
-            contested.append(path)
-        elif file:
-            files[path] = file
+        own = base.get(path) if path in outdated else mine.files.get(path)
+        result = _merge_ids(folder.kind, path, base.get(path), own, theirs.files.get(path))
+        if isinstance(result, Clash):
+            contested[path] = result
+        elif result:
+            files[path] = result
 
-    textual = [
-        path for path in contested if _is_file(mine.files.get(path)) and _is_file(theirs.files.get(path))
-    ]
+    textual = [path for path, clash in contested.items() if _is_file(clash.mine) and _is_file(clash.theirs)]
     based = [path for path in textual if _is_file(base.get(path))]
     bases = read_base(mine.receipt, based, cache_folder, folder.kind) if based else {}
     ours, upstream = mine.read(textual), theirs.read(textual)
     inline, clashes = theirs.inline | mine.inline, []
     resolution = folder.resolution or Resolution()
-    for path in contested:
-        clash = Clash(path, mine.files.get(path), theirs.files.get(path))
+    for path, clash in contested.items():
         merged: bytes | Clash = clash
         if path in ours and path in upstream:
             original = bases.get(path, inline.get(base[path].blob)) if path in based else None
@@ -77,8 +73,8 @@ def merge(folder: Folder, theirs: Version, cache_folder: str) -> Merged:
             versions = Texts(original, ours[path], upstream[path], *rewrites)
             merged = merge_file(folder.kind, clash, versions, resolution)
         if isinstance(merged, bytes):
-            has_own_mode = path not in base or mine.files[path].mode != base[path].mode
-            files[path] = inlined(inline, (mine if has_own_mode else theirs).files[path].mode, merged)
+            mode = _merged_mode(base.get(path), mine.files[path], theirs.files[path])
+            files[path] = inlined(inline, mode, merged)
         elif merged.marked is not None or not resolution.side:
             clashes.append(merged)
         elif file := (merged.mine if resolution.side == "mine" else merged.theirs):
@@ -108,7 +104,7 @@ def merge_file(kind: Kind, clash: Clash, texts: Texts, resolution: Resolution) -
 
 
 def _breaks(kind: Kind, path: str, merged: bytes, texts: list[bytes]) -> bool:
-    """Both sides adding one key, say, merges line by line into YAML that agents drop."""
+    """Whether merging made sound markers into one that agents drop, as when both sides add one key."""
     if path != kind.marker:
         return False
     is_sound = kind.handler().is_sound
@@ -132,39 +128,47 @@ def as_named(folder: Folder, name: str, cache_folder: str) -> Version:
     mine = Version(replace(receipt, name=name), folder.files, disk_path=folder.path, link=folder.link)
     if name == receipt.name or not _is_file(folder.files.get(marker)) or marker not in receipt.files:
         return mine
-    with suppress(InvalidSkillError):
-        written = mine.read([marker]).get(marker, b"")
-        unedited = blob_id(written) == receipt.files[marker].blob
-        base = old = written if unedited else read_base(receipt, [marker], cache_folder, kind).get(marker)
-        written, base = kind.handler().renamed(written, name), base and kind.handler().renamed(base, name)
-        files = folder.files | {marker: replace(folder.files[marker], blob=blob_id(written))}
-        mine = replace(mine, files=files, inline={blob_id(data): data for data in (written, base) if data})
-        if base and old:
-            from syncd.content.rewriting import shifted  # Few passes rename.
+    before, text = receipt.files[marker], mine.read([marker]).get(marker, b"")
+    base = (
+        text if blob_id(text) == before.blob else read_base(receipt, [marker], cache_folder, kind).get(marker)
+    )
+    try:
+        new_text = kind.handler().renamed(text, name)
+        new_base = base and kind.handler().renamed(base, name)
+    except InvalidSkillError:
+        return mine
+    inline: dict[str, bytes] = {}
+    files = folder.files | {marker: inlined(inline, folder.files[marker].mode, new_text)}
+    if base and new_base:  # The receipt follows, or the new name would count as an edit.
+        from syncd.content.rewriting import shifted  # Few passes rename.
 
-            before = receipt.files[marker]
-            changed = receipt.files | {marker: replace(before, blob=blob_id(base))}
-            receipt = replace(mine.receipt, files=changed, originals={marker: before} | receipt.originals)
-            if rewrites := receipt.rewrites.get(marker):
-                receipt = replace(receipt, rewrites=receipt.rewrites | {marker: shifted(rewrites, old, base)})
-            mine = replace(mine, receipt=receipt)
-    return mine
+        upstream = receipt.files | {marker: inlined(inline, before.mode, new_base)}
+        receipt = replace(receipt, files=upstream, originals={marker: before} | receipt.originals)
+        if rewrites := receipt.rewrites.get(marker):
+            receipt = replace(
+                receipt, rewrites=receipt.rewrites | {marker: shifted(rewrites, base, new_base)}
+            )
+    return replace(mine, receipt=replace(receipt, name=name), files=files, inline=inline)
 
 
-def _without_reading(
-    base: File | None, mine: File | None, theirs: File | None, *, is_marker: bool
-) -> tuple[bool, File | None]:
-    """Whether ids alone settle a file, and if so what it becomes."""
-    if mine in (base, theirs) or (mine is None and (theirs != base or is_marker)):
-        return True, theirs
+def _merge_ids(
+    kind: Kind, path: str, base: File | None, mine: File | None, theirs: File | None
+) -> File | Clash | None:
+    """Merge a file without reading it. Gives what it becomes, None if it goes, or else a clash."""
+    if mine in (base, theirs) or (mine is None and (theirs != base or path == kind.marker)):
+        return theirs
     if theirs == base:
-        return True, mine
-    if not (mine and theirs and _is_file(mine) and _is_file(theirs)):
-        return False, None
-    mode = theirs.mode if base and mine.mode == base.mode else mine.mode
-    if base and mine.blob == base.blob:
-        return True, File(mode, theirs.blob)
-    return theirs.blob in (mine.blob, base and base.blob), File(mode, mine.blob)
+        return mine
+    if mine and theirs and _is_file(mine) and _is_file(theirs):
+        if base and mine.blob == base.blob:
+            return File(_merged_mode(base, mine, theirs), theirs.blob)
+        if theirs.blob == mine.blob or (base and theirs.blob == base.blob):
+            return File(_merged_mode(base, mine, theirs), mine.blob)
+    return Clash(path, mine, theirs)
+
+
+def _merged_mode(base: File | None, mine: File, theirs: File) -> str:
+    return theirs.mode if base and mine.mode == base.mode else mine.mode
 
 
 def _is_file(file: File | None) -> bool:
@@ -196,26 +200,25 @@ def _merge_rewritten(kind: Kind, path: str, texts: Texts, side: Side | None) -> 
 
 
 def _merge_text(kind: Kind, path: str, texts: list[bytes], side: Side | None) -> _Text:
-    """The texts are the person's, the base and upstream's."""
+    """Merge the person's text, the base and upstream's, whatever their line endings and BOMs."""
     # An editor that changes the line endings or adds a BOM has not changed every line.
-    crlf, has_bom = [b"\r\n" in text for text in texts], texts[2].startswith(_BOM)
+    mine_crlf, base_crlf, theirs_crlf = (b"\r\n" in text for text in texts)
+    bom = _BOM if texts[-1].startswith(_BOM) else b""
     texts = [b"" if b"\0" in text else text.removeprefix(_BOM) for text in texts]
-    if mixed := len(set(crlf)) > 1:
+    if is_mixed := not (mine_crlf == base_crlf == theirs_crlf):
         texts = [text.replace(b"\r\n", b"\n") for text in texts]
-    merged, is_clean = _merge_lines(texts, side)
-    is_clean = is_clean and not _breaks(kind, path, merged, texts)
-    if mixed and crlf[2 if crlf[0] == crlf[1] else 0]:
-        merged = merged.replace(b"\n", b"\r\n")
-    return _Text(_BOM + merged if has_bom else merged, is_clean)
+    merged = _merge_lines(texts, side)
+    wants_crlf = theirs_crlf if mine_crlf == base_crlf else mine_crlf
+    data = merged.data.replace(b"\n", b"\r\n") if is_mixed and wants_crlf else merged.data
+    return _Text(bom + data, merged.is_clean and not _breaks(kind, path, merged.data, texts))
 
 
-def _merge_lines(texts: list[bytes], side: Side | None) -> tuple[bytes, bool]:
-    """The merged text, and whether it is free of markers."""
+def _merge_lines(texts: list[bytes], side: Side | None) -> _Text:
     options = ["--stdout", "--quiet", *(word for label in LABELS for word in ("-L", label))]
     options += {"mine": ["--ours"], "theirs": ["--theirs"], None: []}[side]
     with scratch_folder({str(number): text for number, text in enumerate(texts)}) as folder:
         command = ["merge-file", *options, *(f"{folder}/{number}" for number in range(len(texts)))]
         try:
-            return runner.run(None, *command), True
+            return _Text(runner.run(None, *command), is_clean=True)
         except GitError:  # Its exit status is the number of conflicts.
-            return runner.run(None, *command, ok=range(128)), False
+            return _Text(runner.run(None, *command, ok=range(128)), is_clean=False)

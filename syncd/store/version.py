@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from syncd.content.files import LINK, Files, blob_id
+from syncd.content.files import LINK, File, Files, blob_id
 from syncd.content.limits import MERGE_BYTES
 from syncd.git import blobs
 from syncd.git.mirror import Mirror
@@ -32,35 +32,39 @@ class Version(Struct, frozen=True):
         return path.removeprefix(f"{self.within}/")
 
     def read(self, paths: Collection[str]) -> dict[str, bytes]:
-        """By path, leaving out what cannot be read or is too large to merge or show."""
-        wanted = {path: self.files[path] for path in paths}
-        found = {path: self.inline[file.blob] for path, file in wanted.items() if file.blob in self.inline}
-        rest = {path: file for path, file in wanted.items() if path not in found}
-        if self.disk_path:
-            there = read_from(self.disk_path, {self.in_folder(path): file for path, file in rest.items()})
-            found |= {path: there[self.in_folder(path)] for path in rest if self.in_folder(path) in there}
-        rest = {path: file for path, file in rest.items() if path not in found and self.git_dir}
+        """Read files, by path. What cannot be read, or is too large to merge or show, is left out."""
+        found, in_git = {}, {}
+        for path in paths:
+            file = self.files[path]
+            data = self.inline.get(file.blob)
+            if data is None and self.disk_path:
+                data = _read_exactly(f"{self.disk_path}/{self.in_folder(path)}", file)
+            if data is not None:
+                found[path] = data
+            elif self.git_dir:
+                in_git[path] = file.blob
         with suppress(SyncdError):
-            from_git = blobs.read(self.git_dir, [file.blob for file in rest.values()])
-            found |= {path: from_git[file.blob] for path, file in rest.items() if file.blob in from_git}
+            from_git = blobs.read(self.git_dir, list(in_git.values()))
+            found |= {path: from_git[blob] for path, blob in in_git.items() if blob in from_git}
         return {path: data for path, data in found.items() if len(data) <= MERGE_BYTES}
 
 
 def read_from(folder: str, files: Files) -> dict[str, bytes]:
-    """Those of the files that the folder holds just so. While a pass is planned, it may have older ones."""
-    found = {}
-    for path, file in files.items():
-        with suppress(OSError):
-            whole = f"{folder}/{path}"
-            is_link = file.mode == LINK
-            data = os.fsencode(os.readlink(whole)) if is_link else read_bytes(whole, MERGE_BYTES + 1)
-            if blob_id(data) == file.blob:
-                found[path] = data
-    return found
+    """Read those of the files that a folder has with these very bytes. It may have older ones."""
+    found = {path: _read_exactly(f"{folder}/{path}", file) for path, file in files.items()}
+    return {path: data for path, data in found.items() if data is not None}
+
+
+def _read_exactly(path: str, file: File) -> bytes | None:
+    try:
+        data = os.fsencode(os.readlink(path)) if file.mode == LINK else read_bytes(path, MERGE_BYTES + 1)
+    except OSError:
+        return None
+    return data if blob_id(data) == file.blob else None
 
 
 def committed_blobs(receipt: Receipt, paths: Collection[str]) -> list[str]:
-    """What git has to supply for these paths."""
+    """The blobs that git has to supply for `read_base` to read these paths."""
     adapted = [path for kind in KINDS for path in kind.adapted] if receipt.originals.keys() & paths else []
     files = (receipt.originals.get(path, receipt.files.get(path)) for path in {*paths, *adapted})
     return [file.blob for file in files if file]
@@ -69,7 +73,7 @@ def committed_blobs(receipt: Receipt, paths: Collection[str]) -> list[str]:
 def read_base(
     receipt: Receipt, paths: Collection[str], cache_folder: str, kind: Kind = SKILLS
 ) -> dict[str, bytes]:
-    """By path, leaving out whatever the mirror no longer has."""
+    """Read files as they were installed, by path. Whatever the mirror no longer has is left out."""
     found: dict[str, bytes] = {}
     with suppress(SyncdError):
         found = blobs.read(Mirror(cache_folder, receipt.repository).path, committed_blobs(receipt, paths))
