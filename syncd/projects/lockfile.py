@@ -21,15 +21,17 @@ _REMEDY = "Restore it from git, or delete it and run `syncd sync`."
 _CONFLICT = r"(?ms)^<{7} [^\n]*\n(?P<ours>.*?)(?:^\|{7}.*?)?^={7}\r?\n(?P<theirs>.*?)^>{7} [^\n]*\n?"
 
 
-class Locked(Struct, frozen=True):
+class Locked(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One source's entry, with its keys in the order of the file."""
+
     url: str
-    commit: str
     ref: str = ""
+    commit: str
     linked: dict[str, str] = {}  # As a source's `linked_pins`.
 
 
 def locked_at(source: GitSource, commit: str, linked: dict[str, str]) -> Locked:
-    return Locked(source.address.url, commit, source.revision, linked)
+    return Locked(url=source.address.url, ref=source.revision, commit=commit, linked=linked)
 
 
 def read_lock(path: str) -> dict[str, Locked]:
@@ -97,10 +99,6 @@ def pinned(config: Config, lock: dict[str, Locked]) -> Config:
 def write_lock(path: str, entries: dict[str, Locked]) -> None:
     import tomlkit
 
-    tables = {
-        name: {"url": entry.url, **({"ref": entry.ref} if entry.ref else {}), "commit": entry.commit}
-        | ({"linked": dict(sorted(entry.linked.items()))} if entry.linked else {})
-        for name, entry in sorted(entries.items())
-    }
+    tables = msgspec.to_builtins(entries, order="deterministic")
     text = _HEADING + tomlkit.dumps({"version": _FORMAT, "sources": tables})
     replace_file(path, os.fsencode(text), mode=0o666)

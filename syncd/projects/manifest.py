@@ -1,5 +1,6 @@
 """syncd.toml: a config that anyone with commit rights may write, and so one that may do less."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ MANIFEST = "syncd.toml"
 
 
 def own_file(checkout: Checkout, name: str) -> str:
+    """The path of a file at the project's root. Raises if it is a link out of the project."""
     path = f"{checkout.root}/{name}"
     if not checkout.holds(path):
         raise config_error(path, "it is a link that leaves the project", "Make it a plain file.")
@@ -26,24 +28,11 @@ def load_manifest(checkout: Checkout, personal: Config, table: dict[str, Any] | 
     path = own_file(checkout, MANIFEST)
     table = read_table(path) if table is None else table
     file = checked_table(table, ManifestFile, path)
-    forbidden: list[str] = [
-        key for key in ("interval", "timeout", "adopt", "notify", "allow") if key in table
-    ]
-    forbidden += ["agents.custom"] if file.agents.custom else []
-    forbidden += [
-        f"sources.{name}.trust" for name, source in file.sources.items() if source.trust is not None
-    ]
-    forbidden += [
-        f'sources.{name}.hold = "grants"'
-        for name, source in file.sources.items()
-        if source.hold.lower() == "grants"
-    ]
-    forbidden += [f"sources.{name}.push" for name, source in file.sources.items() if source.push]
-    if forbidden:
+    if forbidden := next(_forbidden_keys(file), None):
         remedy = "Remove it. Each person decides that for themselves."
-        if forbidden[0] == "timeout":
+        if forbidden == "timeout":
             remedy = f"Move it to the top of your own config, {personal.path}. It counts for projects too."
-        raise config_error(path, f"a project cannot set `{forbidden[0]}`", remedy)
+        raise config_error(path, f"a project cannot set `{forbidden}`", remedy)
     config = Checker(path, (), personal.allowed).config(file, DEFAULT_INTERVAL)
     for name, source in config.sources.items():
         if isinstance(source, FolderSource) and not checkout.holds(source.root):
@@ -68,6 +57,22 @@ def load_manifest(checkout: Checkout, personal: Config, table: dict[str, Any] | 
         disabled=config.disabled if file.commit else either(config.disabled, personal.managed_disabled),
         managed_disabled=personal.managed_disabled,
     )
+
+
+def _forbidden_keys(file: ManifestFile) -> Iterator[str]:
+    """The keys in it that only a person, or an administrator, may set."""
+    for key in ("interval", "timeout", "adopt", "notify", "allow"):
+        if getattr(file, key) is not None:
+            yield key
+    if file.agents.custom:
+        yield "agents.custom"
+    for name, source in file.sources.items():
+        if source.trust is not None:
+            yield f"sources.{name}.trust"
+        if source.hold.lower() == "grants":
+            yield f'sources.{name}.hold = "grants"'
+        if source.push:
+            yield f"sources.{name}.push"
 
 
 def _shared_agents(config: Config) -> frozenset[str]:
