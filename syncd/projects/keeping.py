@@ -25,7 +25,7 @@ _FINAL: TrashReason = "project-edit-gone"
 
 
 def keep_edits(site: Site, found: Found, home_lock: AbstractContextManager[None]) -> list[Problem]:
-    """Call with the project's lock held. `home_lock` is entered only if the trash has to change."""
+    """Bring the copies up to date. Hold the project's lock. `home_lock` is entered only for a change."""
     trash, edited = Trash(site.paths.work), {} if site.kind.generate else _edited(site, found)
     paths = {site.store.live, *(agent_folder.path for agent_folder in found.agent_folders)}
     following = (entry for entry in trash.entries() if entry.note.reason == _FOLLOWING)
@@ -75,7 +75,7 @@ def is_still_there(entry: Entry, site: Site, found: Found) -> bool:
 
 
 def _edited(site: Site, found: Found) -> dict[str, Folder]:
-    """By the path at which each is live, or would be if it were not parked or limited."""
+    """The folders that need a copy, by the path at which each is live, or would be if it were in use."""
     paths = [(site.store.live, found.folders), *((own.path, own.copies) for own in found.agent_folders)]
     return {
         f"{place}/{folder.name}": folder

@@ -75,7 +75,7 @@ def entries_of(table: dict[str, Any], path: str) -> dict[str, Locked]:
 
 
 def still_valid(entries: dict[str, Locked], config: Config) -> dict[str, Locked]:
-    """By source: the entry that was made for its URL and ref, even under a name that it had before."""
+    """Find each source's entry: the one for its URL and ref, even under a name that it had before."""
     spare = [entry for name, entry in entries.items() if name not in config.sources]
     valid = {}
     for name, source in config.git_sources.items():

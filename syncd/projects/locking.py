@@ -100,7 +100,7 @@ def _followed(project: Project, source: GitSource, commit: str) -> dict[str, str
 
 
 def _with_new_entries(project: Project, config: Config, name: str, entry: Locked, dry_run: bool) -> Locked:
-    """A source that stays at its commit may have gained a plugin whose entry follows a branch."""
+    """Lock the branches that newly chosen plugins follow, for a source that stays at its commit."""
     source = replace(config.git_sources[name], pin=entry.commit, linked_pins=entry.linked)
     with suppress(SyncdError):  # The fetch that follows reports it.
         return replace(entry, linked=linked_pins_for(project.paths, source, config.timeout, dry_run=dry_run))
@@ -146,7 +146,7 @@ def _is_off_lock(candidate: Candidate) -> bool:
 
 
 def _require_on_ref(project: Project, source: GitSource, commit: str, timeout: float) -> None:
-    """A host serves the commits of forks and of unmerged branches as readily as reviewed ones."""
+    """Raise unless a commit is on the source's ref. Hosts also serve those of forks and unmerged branches."""
 
     def is_on_ref(remote: Remote) -> bool:
         return remote.has_in_history(remote.newest(source.revision), commit)
@@ -163,7 +163,7 @@ def _require_on_ref(project: Project, source: GitSource, commit: str, timeout: f
 
 
 def _require_entries_on_refs(project: Project, source: GitSource, timeout: float) -> None:
-    """The same for a marketplace's entries that follow a branch or a tag of another repository."""
+    """Raise unless each marketplace entry that follows a branch or a tag has a commit that is on it."""
     paths, remedy = project.paths, f"Run `syncd sync --update {source.name}`, and commit the result."
     try:
         commit = fetch_one(paths, source, timeout)

@@ -27,9 +27,9 @@ def can_be_spelled(folder: str, home: str) -> bool:
 
 
 def anchored(version: Version, folder: str, home: str) -> Version:
-    """The version for a skill at `folder`, which may begin with PROJECT_ROOT.
+    """Spell out `folder`, which may begin with PROJECT_ROOT, in a version's rewritten paths.
 
-    It may have been anchored elsewhere before.
+    The version may have been anchored elsewhere before.
     """
     old = version.receipt
     portable = old.portable or {
@@ -99,11 +99,11 @@ def _quoted(each: Rewrite, text: str, folder: str, files: Files, *, has_grants: 
 
 
 def _quote_for_grant(text: str, offset: int) -> str:
-    """A grant matches a quoted command only if it is quoted too. Its own YAML string may be in quotes."""
+    """The quote that a path needs in a `Bash(...)` grant to match a quoted command. Empty outside a grant."""
     before, grant, inside = text[text.rfind("\n", 0, offset) + 1 : offset].rpartition("Bash(")
     if not grant or re.search(r"""[)"']""", inside):
         return ""
-    return r"\"" if before.count('"') % 2 else '"'
+    return r"\"" if before.count('"') % 2 else '"'  # The grant's own YAML string may be in quotes.
 
 
 def _below(home: str, folder: str) -> str:

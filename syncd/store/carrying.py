@@ -34,7 +34,7 @@ _REFUSED = _Link(0, 0)  # The disk made no hard link, so the file is moved inste
 
 
 class Carrier:
-    """Carries all but the paths that `stay`, which are upstream's or are to go to the trash."""
+    """Carries one skill's files to its next folder, apart from those that `stay`: upstream's, or trash."""
 
     def __init__(self, store: Store, name: str, stay: Collection[str]) -> None:
         self._store = store
@@ -86,7 +86,7 @@ class Carrier:
     def _link(
         self, old: str, new: str, wanted: Callable[[str], bool], enter: Callable[[str], bool] = bool
     ) -> list[str]:
-        """Gives the folders that gained an entry."""
+        """Hard-link the wanted files into `new`, and give the folders that gained an entry."""
         changed = set()
         for path, entry in walk(old, lambda path: self._may_enter(old, path) and enter(path)):
             target = f"{new}/{path}"
@@ -110,17 +110,18 @@ class Carrier:
         return sorted(changed)
 
     def _may_enter(self, old: str, folder: str) -> bool:
-        """Any other folder is moved whole, after the exchange."""
+        """Whether a folder's files are linked one by one. Any other is moved whole, after the exchange."""
         return folder not in self._stay and folder.count("/") < PATH_DEPTH and _is_readable(f"{old}/{folder}")
 
     def _move(self, path: str, old: str, live: str) -> bool:
+        """Bring one entry to `live`, where the newer of two versions wins. False if `old` keeps bytes."""
         source, target = f"{old}/{path}", f"{live}/{path}"
-        link, mine, theirs = self._links.get(path), _link_at(source), _link_at(target)
-        if mine is None or (theirs and theirs.inode == mine.inode):
+        linked, in_old, in_live = self._links.get(path), _link_at(source), _link_at(target)
+        if in_old is None or (in_live and in_live.inode == in_old.inode):
             return True
-        if link and link.inode == mine.inode:  # It was live, and has been replaced or deleted there since.
+        if linked and linked.inode == in_old.inode:  # It was live, and was replaced or deleted there since.
             os.unlink(source)
-        elif theirs is None:
+        elif in_live is None:
             try:
                 _make_folders(old, live, os.path.dirname(path))
             except FileExistsError:  # Upstream has a file there.
@@ -128,19 +129,13 @@ class Carrier:
             return _move_to_vacant(source, target)
         elif is_real_folder(source) or is_real_folder(target) or folded(path) in map(folded, self._stay):
             return False
-        elif link and link.inode == theirs.inode and mine.modified >= theirs.modified:
+        elif linked and linked.inode == in_live.inode and in_old.modified >= in_live.modified:
             os.replace(source, target)
         elif not _is_duplicate(source, target):
-            if link == _REFUSED or mine.modified > theirs.modified:
-                self._trade(source, target)
+            if linked == _REFUSED or in_old.modified > in_live.modified:
+                _trade_places(source, target)
             return False
         return True
-
-    def _trade(self, source: str, target: str) -> None:
-        aside = f"{source}.{os.urandom(3).hex()}"
-        os.rename(target, aside)
-        os.rename(source, target)
-        os.rename(aside, source)
 
     def refit(self, old: str, live: str) -> bool:
         """Make `old` the same version as `live`, out of hard links. False if that cannot be done."""
@@ -195,6 +190,13 @@ def _make_folders(old: str, new: str, path: str) -> None:
         os.mkdir(f"{new}/{path}", 0o700)
         with suppress(OSError):  # Some disks have no modes.
             os.chmod(f"{new}/{path}", stat.S_IMODE(os.stat(f"{old}/{path}").st_mode) | 0o700)
+
+
+def _trade_places(source: str, target: str) -> None:
+    aside = f"{source}.{os.urandom(3).hex()}"
+    os.rename(target, aside)
+    os.rename(source, target)
+    os.rename(aside, source)
 
 
 def _move_to_vacant(source: str, target: str) -> bool:

@@ -35,7 +35,7 @@ class _Stored(Struct, frozen=True):
 
 
 def files_id(files: Files) -> str:
-    """Stands for a version of a skill. It is stored, so it must not change."""
+    """Digest a version of a skill. The result is stored, so it must not change."""
     return digest(sorted(files.items()))
 
 

@@ -89,7 +89,7 @@ class Folder(Struct, frozen=True):
         return replace(self, contents=replace(self.contents, files=found | self.files, ignored=[]))
 
     def facing(self, upstream: Receipt) -> "Folder":
-        """The folder as a new version bears on it: by its ignore rules, with what is in its way read."""
+        """The folder under a new version's ignore rules, with any file read that is in that version's way."""
         if self.receipt is None or not self.has_own_bytes:
             return self
         carried, packages = self.carried, self.contents.packages
@@ -153,7 +153,7 @@ def folder_by(receipt: Receipt, path: str, scanner: Scanner, kind: Kind = SKILLS
 
 
 def _is_by_a_work_area(link: re.Match[str]) -> bool:
-    """A moved home or project leaves syncd's links dangling, and then only the name tells."""
+    """Whether a link leads through a work area. Once a home or project has moved, only its name tells."""
     work = link["work"]
     if _USUAL_WORK.search(work):
         return os.path.islink(way := f"{work}/folders/{link['source']}") or not os.path.exists(way)

@@ -26,6 +26,8 @@ _SLOT = re.compile(r"[0-9a-f]{12}(?:-(?P<digest>[0-9a-f]+))?")
 
 
 class Store:
+    """The folder of live skills, or with `is_an_agents` an agent's folder of copies, and its work area."""
+
     def __init__(
         self, live: str, work: str, kind: Kind = SKILLS, *, is_an_agents: bool = False, limited: str = ""
     ) -> None:
@@ -42,7 +44,7 @@ class Store:
         self.left_behind: list[Store] = []  # For a dry run: former work areas, which a pass would empty.
 
     def for_copies(self, folder: str) -> "Store":
-        """The area of an agent's folder. A rename cannot leave its mount, so it may lie beside it."""
+        """The store of an agent's copies. Its work area lies beside it if it is on another mount."""
         work = self.work if swap.same_mount(folder, self.work) else f"{os.path.dirname(folder)}/.syncd"
         # The usual name holds when both move together, and the note when only the work area does.
         usual = f"{work}/copies/{digest(os.path.relpath(folder, work))}"
@@ -80,28 +82,14 @@ class Store:
     def live_paths(self) -> list[str]:
         """The entries that take up a name: the store's, then the limited ones."""
         places = [self.limited, f"{self.work}/limited", *(former.limited for former in self.left_behind)]
-        limited = [
-            entry
-            for place in dict.fromkeys(places)
-            for entry in entries(place)
-            if (entry.is_symlink() and not self.is_link_beside(entry.path))
-            or (
-                not entry.is_symlink()
-                and any(os.path.lexists(f"{entry.path}/{name}") for name in (RECEIPT, self.kind.marker))
-            )
-        ]
-        return [
-            entry.path
-            for entry in entries(self.live) + limited
-            if entry.name[0] != "."
-            and not is_stray(entry.name)
-            # Asking for the receipt spares most folders a listing.
-            and (
-                entry.is_symlink()
-                or os.access(f"{entry.path}/{RECEIPT}", os.F_OK)
-                or not is_vacant(entry.path)
-            )
-        ]
+        limited = [entry for place in dict.fromkeys(places) for entry in entries(place)]
+        found = entries(self.live) + list(filter(self._is_limited_skill, limited))
+        return [entry.path for entry in found if _takes_a_name(entry)]
+
+    def _is_limited_skill(self, entry: os.DirEntry[str]) -> bool:
+        if entry.is_symlink():
+            return not self.is_link_beside(entry.path)
+        return any(os.path.lexists(f"{entry.path}/{name}") for name in (RECEIPT, self.kind.marker))
 
     def parked_paths(self) -> list[str]:
         paths = []
@@ -193,7 +181,7 @@ class Store:
         return displaced
 
     def drop(self, parked: str) -> None:
-        """Hand a parked entry over to `tidy`."""
+        """Move a parked entry to staging, where `tidy` deletes it."""
         slot = os.path.dirname(parked)
         os.makedirs(self.staging, exist_ok=True)
         self.move(slot, f"{self.staging}/dropped-{os.path.basename(slot)}")
@@ -219,6 +207,13 @@ def as_spelled(path: str) -> str:
     return f"{folder}/{next(same, name)}"
 
 
+def _takes_a_name(entry: os.DirEntry[str]) -> bool:
+    if entry.name.startswith(".") or is_stray(entry.name):
+        return False
+    # Asking for the receipt spares most folders a listing.
+    return entry.is_symlink() or os.access(f"{entry.path}/{RECEIPT}", os.F_OK) or not is_vacant(entry.path)
+
+
 def _noted_folder(work: str) -> str:
     """The agent's folder whose copies are parked in this area."""
     try:
@@ -228,7 +223,8 @@ def _noted_folder(work: str) -> str:
 
 
 def _empty_into(folder: str, twin: str, marker: str) -> None:
-    """The marker goes first, so agents see no part of a skill, and the receipt last, so it stays ours."""
+    """Move a folder's files into its twin, and remove it."""
+    # The marker goes first, so agents see no part of a skill, and the receipt last, so it stays ours.
     folders = [folder]
     for path, entry in sorted(walk(folder), key=lambda found: (found[0] == RECEIPT, found[0] != marker)):
         if entry.is_dir(follow_symlinks=False):

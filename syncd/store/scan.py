@@ -50,7 +50,7 @@ class Scanner:
         *,
         sparing: bool = False,
     ) -> Contents:
-        """Everything but by-products, unless they are `tracked`.
+        """List a folder's files with their blobs. By-products are left out, unless they are `tracked`.
 
         Of the rest, `ignoring` sets apart what is ignored, and a `sparing` scan reads nothing large.
         """
@@ -130,13 +130,13 @@ def _is_set_apart(path: str, entry: os.DirEntry[str], ignoring: Ignoring | None,
         return True
     is_folder = entry.is_dir(follow_symlinks=False)
     if not PACKAGES.isdisjoint(path.split("/")):
-        kind = found.packages
+        noted = found.packages
     elif ignoring and (path.count("/") >= PATH_DEPTH or ignoring.ignores(path, is_folder=is_folder)):
-        kind = found.ignored
+        noted = found.ignored
     else:
         return False
     if (is_folder and not is_vacant(entry.path)) or entry.is_symlink() or entry.is_file():
-        kind.append(path)
+        noted.append(path)
     return True
 
 

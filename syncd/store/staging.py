@@ -80,7 +80,7 @@ class _Writer:
         self.written: list[str] = []
 
     def abandon(self, build: Build, error: Exception) -> None:
-        """What it has written goes at once, as the others may need the space."""
+        """Fail a build, and delete what it has written at once, as the others may need the space."""
         build.error = error
         if build.path:
             self.written = [path for path in self.written if not is_within(path, build.path)]
@@ -119,7 +119,7 @@ class _Writer:
 
 
 def _write_what_is_at_hand(build: Build, writer: _Writer) -> Iterator[str]:
-    """Yields the paths whose bytes only git has."""
+    """Write the files that are in memory or on the disk, and yield the paths of those that only git has."""
     version, old, files = build.version, build.old, build.files
     if version.link:
         os.symlink(version.link, build.path)
@@ -174,7 +174,7 @@ def _finish(build: Build, scanner: Scanner) -> None:
 
 
 def _keep_permissions(build: Build, old: Folder) -> None:
-    """What a person closed to others stays closed."""
+    """Close to others what the person had closed in the old folder."""
     for path in {"", *build.files, *(parent for file in build.files for parent in parents(file))}:
         before, after = f"{old.path}/{path}", f"{build.path}/{path}"
         if os.path.exists(before) and os.path.exists(after) and not os.path.islink(after):

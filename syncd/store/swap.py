@@ -1,4 +1,4 @@
-"""What the standard library cannot ask of a file system."""
+"""Exchanging two folders in one step, and copying and flushing so that a crash loses nothing."""
 
 import errno
 import os

@@ -86,7 +86,7 @@ class Trash:
         self._write_note(entry.id, replace(entry.note, time=time.time()))
 
     def entries(self) -> list[Entry]:
-        """Newest first."""
+        """What is in the trash, newest first."""
         found = (self._read(slot.name) for slot in entries(self.path))
         return sorted(filter(None, found), key=lambda entry: entry.note.time, reverse=True)
 

@@ -51,7 +51,7 @@ def is_open_for_writing(path: str) -> bool:
 
 
 def working_directories() -> set[str]:
-    """Those of the person's processes. Only Linux tells."""
+    """The folders in which the person's processes run. Only Linux tells."""
     found = set()
     for process in entries("/proc") if sys.platform == "linux" else ():
         with suppress(OSError):

@@ -14,7 +14,7 @@ def encode(record: object) -> bytes:
 
 
 def decode(data: bytes, kind: type[T]) -> T:
-    """Raises ValueError if it is not such a record."""
+    """Parse a record of this kind, or raise ValueError."""
     try:
         return msgspec.json.decode(data, type=kind)
     except msgspec.DecodeError:
