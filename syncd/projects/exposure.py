@@ -50,14 +50,6 @@ def exposure(checkout: Checkout, repositories: Iterable[Address]) -> str | None:
     return None
 
 
-def public_remote(checkout: Checkout, source: Address) -> str:
-    """A remote of the project that anyone can read, unless the source proves public too. Or else empty."""
-    remotes = [remote for remote in checkout.remotes() if not remote.url.startswith("file:")]
-    if not remotes or source.url.startswith("file:") or _access(source) == "public":
-        return ""
-    return next((name for name, access in _ask(remotes).items() if access == "public"), "")
-
-
 def open_url(address: Address) -> str:
     """Where a stranger would read the repository."""
     if address.url.startswith(("http://", "https://", "git://")):

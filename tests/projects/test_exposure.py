@@ -1,5 +1,6 @@
 """A private source's text does not reach a public project unasked."""
 
+import json
 import tomllib
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from syncd.config.address import parse_address
 from syncd.projects.exposure import open_url
 from tests.support.home import codes, write
-from tests.support.repo import Script, write_files
+from tests.support.repo import Script, skills, write_files
 from tests.support.servers import http_host
 
 
@@ -15,8 +16,10 @@ from tests.support.servers import http_host
 def hosts(home, team):
     with (home.path / ".gitconfig").open("a") as file:
         file.write('[credential]\nhelper = "!f() { echo username=me; echo password=pw; }; f"\n')
-    with http_host(team.path.parent) as public, http_host(team.path.parent, login="me:pw") as private:
-        yield {"public": public.url, "private": private.url}
+    root = team.path.parent
+    with http_host(root) as public, http_host(root, login="me:pw") as private, http_host(root) as down:
+        down.intercept = lambda path, body: (502, [], b"")
+        yield {"public": public.url, "private": private.url, "down": down.url}
 
 
 def commits(app):
@@ -33,6 +36,9 @@ def commits(app):
         ("private", "private", [], True),
         ("private", "private", ["--no-commit"], False),
         ("public", "public", [], True),
+        ("private", "down", [], False),
+        ("private", "down", ["--commit"], True),
+        ("public", "down", [], True),
     ],
 )
 def test_a_new_project_says_what_git_will_see(home, make_repo, hosts, source, project, options, expected):
@@ -54,6 +60,43 @@ def test_a_project_that_commits_refuses_it_until_told_which_way(home, make_repo,
     home.run("subscribe", "team", "--project", "--no-commit", cwd=app.path)
     assert not commits(app)
     home.run("subscribe", f"{hosts['public']}/team", "--no-commit", status=2)
+
+
+def test_a_repository_on_this_machine_is_private(home, make_repo, team, hosts):
+    app = make_repo("app", {"x": ""})
+    app.git("remote", "add", "origin", f"{hosts['public']}/app")
+    assert "not-committed" in codes(home.json("subscribe", team.url, "--project", cwd=app.path))
+    assert not commits(app)
+
+
+@pytest.fixture
+def market(make_repo, hosts):
+    """The address of a public marketplace, whose plugin `closed` lives in a private repository."""
+    make_repo("more", skills("c"))
+    urls = {"open": f"{hosts['public']}/more", "closed": f"{hosts['private']}/team"}
+    plugins = [{"name": name, "source": {"source": "url", "url": url}} for name, url in urls.items()]
+    make_repo("market", {".claude-plugin/marketplace.json": json.dumps({"plugins": plugins})})
+    return f"{hosts['public']}/market"
+
+
+@pytest.mark.parametrize(("plugin", "expected"), [("open", True), ("closed", False)])
+def test_a_marketplaces_entry_is_asked_too(home, make_repo, hosts, market, plugin, expected):
+    app = make_repo("app", {"x": ""})
+    app.git("remote", "add", "origin", f"{hosts['public']}/app")
+    home.run("subscribe", market, "--plugin", plugin, "--project", cwd=app.path)
+    assert commits(app) == expected
+
+
+def test_a_private_entry_that_is_added_later_is_asked_about_once(home, make_repo, hosts, market):
+    app = make_repo("app", {"x": ""})
+    app.git("remote", "add", "origin", f"{hosts['public']}/app")
+    home.run("subscribe", market, "--plugin", "open", "--project", cwd=app.path)
+    command = ("subscribe", "market", "--plugin", "closed", "--project")
+    assert codes(home.json(*command, cwd=app.path, status=2)) == ["would-be-public"]
+    assert not (app.path / ".agents/skills/a").exists()
+    home.run(*command, "--commit", cwd=app.path)
+    home.run(*command, cwd=app.path)
+    assert commits(app)
 
 
 @pytest.mark.parametrize("login", ["netrc", "header", "token", "ssh", "rewritten to ssh"])
