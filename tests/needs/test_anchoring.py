@@ -135,6 +135,24 @@ def test_a_command_runs_as_written_from_any_folder_of_a_project(home, make_repo,
         assert skill == "c" or ("mine" in text and "last" in text)
 
 
+@pytest.mark.parametrize(("name", "commit"), [("my app", False), ("Ann's app", True)])
+def test_a_command_that_is_given_to_another_shell_runs_as_written(home, make_repo, name, commit):
+    lines = [
+        f'sh -c "sh {GO}"',
+        f"sh -c 'sh {GO}'",
+        f'bash -euo pipefail -c "{GO} x"',
+        f'sh -c "sh \\"{GO}\\""',
+        f'echo "$(sh -c "sh {GO}")"',
+        f'sh -c "echo $(sh {GO})"',
+        f'eval "sh {GO}"',
+        f'run.sh() {{ sh "$2"; }}; run.sh -c "{GO}"',
+    ]
+    _, app = project_with(home, make_repo, name, "\n".join(["```sh", *lines, "```\n"]), commit=commit)
+    script = (app.path / ".agents/skills/a/SKILL.md").read_text().split("```")[1].removeprefix("sh")
+    done = subprocess.run(["bash", "-c", script], cwd=app.path / "src", capture_output=True, text=True)
+    assert done.stdout == "ran\n" * len(lines)
+
+
 @pytest.mark.parametrize(
     ("body", "header"),
     [
