@@ -42,8 +42,9 @@ class Document(Struct, frozen=True):
         return f"{self.fences[0]}{header}{self.fences[1]}{self.body}".encode()
 
 
-def parse(data: bytes) -> Document:
-    source = _decode(data)
+def parse(data: bytes, called: str = "SKILL.md") -> Document:
+    """Read a Markdown file. Raises InvalidSkillError, which speaks of the file as it is `called`."""
+    source = _decode(data, called)
     text = source.removeprefix(BOM)
     newline = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
     fence = f"---{newline}"
@@ -98,17 +99,17 @@ def written_value(entry: str) -> str:
     return " ".join(split_notes(entry)[0].partition(":")[2].split())
 
 
-def _decode(data: bytes) -> str:
+def _decode(data: bytes, called: str) -> str:
     if len(data) > limits.SKILL_MD_BYTES:
-        raise InvalidSkillError(f"its SKILL.md is larger than {limits.SKILL_MD_BYTES // limits.MB} MB")
+        raise InvalidSkillError(f"its {called} is larger than {limits.SKILL_MD_BYTES // limits.MB} MB")
     try:
         text = data.decode()
     except UnicodeDecodeError as error:
-        raise InvalidSkillError(f"its SKILL.md is not UTF-8 (see byte {error.start})") from None
+        raise InvalidSkillError(f"its {called} is not UTF-8 (see byte {error.start})") from None
     if not text.removeprefix(BOM).strip():
-        raise InvalidSkillError("its SKILL.md is empty")
+        raise InvalidSkillError(f"its {called} is empty")
     if text.removeprefix(BOM).startswith("---\r") and "\n" not in text:
-        raise InvalidSkillError("the lines of its SKILL.md end in a bare CR, instead of LF or CRLF")
+        raise InvalidSkillError(f"the lines of its {called} end in a bare CR, instead of LF or CRLF")
     return text
 
 

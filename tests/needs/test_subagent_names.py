@@ -62,3 +62,10 @@ def test_a_sibling_skill_is_called_by_its_installed_name(home, make_repo):
     write(home.store / "a/SKILL.md", home.read("a").replace("Use", "Always use"))
     sent = repo.git("show", home.json("publish", "a")["branch"] + ":skills/a/SKILL.md")
     assert sent.endswith(body.replace("Use", "Always use").strip())
+
+
+def test_a_broken_subagent_or_command_is_not_said_to_have_a_skill_md(home, make_repo):
+    repo = make_repo("r", FILES | {"agents/idle.md": "\n", "commands/c.md": "\n"})
+    home.configure(repo.table(more='with = ["subagents", "commands"]'))
+    text = home.run("sync", status=None).text
+    assert "its file is empty" in text and "SKILL.md" not in text

@@ -26,7 +26,7 @@ def as_skill(name: str, command: bytes, *, human_only: bool = False) -> dict[str
     """Make a skill's files of a command. Raises InvalidSkillError."""
     policy = _HUMAN_ONLY_POLICY if human_only else None
     files = {SKILL_MD: command, OPENAI_YAML: policy} if policy else {SKILL_MD: command}
-    return files | adapt.adapt(name, frontmatter.parse(command), policy)
+    return files | adapt.adapt(name, frontmatter.parse(command, "file"), policy)
 
 
 def offers(
@@ -48,7 +48,7 @@ def offers(
             outline = replace(outline, mentions=Mentions(subagents=tuple(sorted(named))))
             yield _offer(tree, part, outline, data, installed)
         except InvalidSkillError as error:
-            yield replace(outline, fault=str(error).replace("its SKILL.md", "its file"))
+            yield replace(outline, fault=str(error))
 
 
 def _offer(

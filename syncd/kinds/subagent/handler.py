@@ -37,7 +37,7 @@ def catalog(tree: Tree, source: Source, earlier: Catalog | None) -> Catalog:
     for part in wanted:
         try:
             data = parts.checked(texts[part.path])
-            if frontmatter.parse(data).written is not None and not receipt_comment.read_comment(data):
+            if frontmatter.parse(data, "file").written is not None and not receipt_comment.read_comment(data):
                 offers.append(_offer(tree, part, data, installed))
         except InvalidSkillError as error:
             offers.append(Offer(part.name or "unnamed", part.path, fault=str(error)))

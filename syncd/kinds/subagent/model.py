@@ -28,10 +28,7 @@ class Subagent(Struct, frozen=True):
 
 def parse(data: bytes, path: str) -> Subagent:
     """Read a subagent, which is named after `path` if it has no name. Raises InvalidSkillError."""
-    try:
-        document = frontmatter.parse(data)
-    except InvalidSkillError as error:
-        raise InvalidSkillError(str(error).replace("its SKILL.md", "its file")) from None
+    document = frontmatter.parse(data, "file")
     name = skill_name(document.text("name")) or skill_name(stem(path))
     description, prompt = document.text("description"), document.body.replace("\r\n", "\n").strip()
     for part, text in (("name", name), ("description", description), ("instructions", prompt)):
