@@ -123,6 +123,12 @@ def test_invisible_text_is_found_across_chunks_of_any_size():
     assert powers.invisible_text(bytes([byte]) for byte in "a\U000e0041b".encode())
 
 
+def test_a_live_file_that_is_nested_too_deep_hides_no_other_files_powers():
+    contents = {"SKILL.md": b"!`ls`", "agents/openai.yaml": b"dependencies: " + b"[" * 99 + b"]" * 99}
+    files = dict.fromkeys(contents, File(REGULAR, "blob"))
+    assert Power(PowerKind.SHELL, "ls") in powers.of_contents(files, contents)
+
+
 def test_the_manual_lists_every_trigger():
     page = (Path(__file__).parents[2] / "docs/powers.md").read_text()
     rows = re.findall(r"(?m)^\| (.+?) \| [\d.]+ \| (.+?) \|.* (?:measured|read) \|$", page)
