@@ -57,7 +57,7 @@ def _parsed(grant: str) -> tuple[str, str | None]:
 
 
 def _covers_command(wide: str, narrow: str) -> bool:
-    """`git *` covers `git`, `git status` and `git add *`, but not `git*`."""
+    """Whether a Bash rule covers another: `git *` covers `git`, `git status` and `git add *`, not `git*`."""
     if _BEYOND_A_PATTERN.search(narrow):
         return False
     pattern = re.sub(r"[\[?]", r"[\g<0>]", wide)

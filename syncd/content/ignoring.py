@@ -37,7 +37,7 @@ class Ignoring:
         self._folders: dict[str, bool] = {}
 
     def ignores(self, path: str, *, is_folder: bool = False) -> bool:
-        """`path` is relative to the skill, and need not exist."""
+        """Whether a rule names a path, which is relative to the skill and need not exist."""
         whole = join(self._root, path)
         return any(map(self._ignores_folder, parents(whole))) or self._matches(whole, is_folder)
 
@@ -47,7 +47,7 @@ class Ignoring:
         return self._folders[path]
 
     def _matches(self, path: str, is_folder: bool) -> bool:
-        """The nearest `.gitignore` that has a pattern for the path decides."""
+        """Whether a pattern ignores the path itself. The nearest `.gitignore` that has one decides."""
         for folder in reversed(["", *parents(path)]):
             relative = path[len(folder) :].lstrip("/")
             for pattern in _patterns(self._rules_in(folder)):
@@ -74,7 +74,7 @@ def patterns_of(gitignore: bytes) -> str:
 
 @lru_cache(maxsize=64)
 def _patterns(text: str) -> list[_Pattern]:
-    """Last first, as the last that matches decides."""
+    """Compile a `.gitignore`'s patterns, last first, as the last that matches decides."""
     if not text:
         return []
     from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern

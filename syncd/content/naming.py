@@ -22,7 +22,7 @@ Moves = dict[str, tuple[Former, ...]]  # By a skill's present path, oldest first
 
 
 def skill_name(text: str) -> str:
-    """Letters of any script, digits and `_`, in lower case and joined by `-`. Empty if there are none."""
+    """Make a name of a text's letters, digits and `_`, in lower case and joined by `-`. It may be empty."""
     if len(text) <= LONGEST and _CLEAN.fullmatch(text):
         return text
     lowered = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text[:1000]).lower())

@@ -5,6 +5,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 SKILL_FOLDER = "${CLAUDE_SKILL_DIR}"
+PLUGIN_ROOT = "${CLAUDE_PLUGIN_ROOT}"
 PROJECT_ROOT = "$(git rev-parse --show-toplevel)"
 SCRIPT_ENDINGS = (
     ".sh",

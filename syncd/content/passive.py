@@ -60,7 +60,7 @@ def is_named(path: str, commands: str, words: set[str]) -> bool:
 
 
 def is_pattern(word: str) -> bool:
-    """A lone `*` stands for any argument, and `/*` opens a comment."""
+    """Whether a word is a pattern for files. A lone `*` stands for any argument, and `/*` opens a comment."""
     return ("*" in word or "?" in word) and bool(re.search(r"[\w.]/.*[*?]|[*?].*\w|\w[*?]", word))
 
 

@@ -31,7 +31,7 @@ class Spot(Struct, frozen=True):
 
 
 def spot_at(text: str, start: int, end: int, *, is_script: bool) -> Spot | None:
-    """None if the path is in no command. Outside a block of shell code, only a script's is taken for one."""
+    """Find how a path stands in a command, if it does. Outside a block of shell code, only a script may."""
     header = FRONTMATTER.match(text)
     if (header and start < header.end()) or text.endswith(("](", "@"), 0, start):
         return None

@@ -40,7 +40,7 @@ def compose(text: str) -> yaml.MappingNode | None:
 
 
 def read_mapping(text: str, *, strict: bool = True) -> dict[str, Value] | None:
-    """Unless `strict`, tags are ignored and the last of a repeated key counts."""
+    """Read a YAML mapping, or give None. Unless `strict`, tags are ignored and a key may repeat."""
     root = compose(text)
     try:
         value = _Reader(len(text), strict).read(root, 0) if root else None
@@ -65,7 +65,7 @@ def is_loose(text: str) -> bool:
 
 
 def _is_under_indented(node: yaml.Node, lines: list[str]) -> bool:
-    """Quotes and brackets may run on to further lines only if those are indented."""
+    """Whether quotes or brackets run on to a line that is not indented."""
     if isinstance(node, yaml.SequenceNode):
         return any(_is_under_indented(item, lines) for item in node.value)
     if not isinstance(node, yaml.MappingNode) or node.flow_style:

@@ -24,21 +24,28 @@ from syncd.content.files import (
 )
 from syncd.content.limits import InvalidSkillError
 from syncd.content.naming import NOT_FOR_USE, folded, skill_name, stem
+from syncd.content.needs import PLUGIN_ROOT
 from syncd.git.errors import TakesTooMuchError
 from syncd.git.tree import Commit, LocalFolder, Tree
-from syncd.kinds.skill.plugins import chosen_plugins, listed_paths, manifests_under, read_manifest
+from syncd.kinds.skill.plugins import (
+    HOOKS_JSON,
+    SERVERS_JSON,
+    chosen_plugins,
+    listed_paths,
+    manifests_under,
+    read_manifest,
+)
 from syncd.util.jsontext import Json
 from syncd.util.problems import SyncdError
 
-PLUGIN_ROOT = "${CLAUDE_PLUGIN_ROOT}"
 BROUGHT = "_plugin"  # In an installed part, this folder holds the files of its plugin that it names.
 
 # Each part's key in a manifest, and its usual place.
 _PLACES: dict[Part, tuple[str, str]] = {
     "subagents": ("agents", "agents"),
     "commands": ("commands", "commands"),
-    "hooks": ("hooks", "hooks/hooks.json"),
-    "mcp": ("mcpServers", ".mcp.json"),
+    "hooks": ("hooks", HOOKS_JSON),
+    "mcp": ("mcpServers", SERVERS_JSON),
 }
 _NAMED = re.compile(rb"""\$\{CLAUDE_PLUGIN_ROOT\}["']?/([\w./-]*[\w-])""")
 
@@ -116,6 +123,7 @@ def read_parts(tree: Tree, parts: Collection[PartFile]) -> dict[str, bytes | Non
 
 
 def checked(data: bytes | None) -> bytes:
+    """Give what was read of a part's file, or raise InvalidSkillError if it could not be."""
     if data is None or len(data) > limits.SKILL_MD_BYTES:
         raise InvalidSkillError(f"it is over {limits.SKILL_MD_BYTES // limits.MB} MB, or a link to no file")
     return data
@@ -142,7 +150,7 @@ def brought_files(tree: Tree, part: PartFile, data: bytes) -> Files:
 
 
 def _named(tree: Commit, home: str, data: bytes) -> list[str]:
-    """A script brings its whole folder, as it may use its neighbours."""
+    """Find the plugin's files that a text names. A script brings its neighbours, which it may use."""
     found: set[str] = set()
     for word in set(_NAMED.findall(data)):
         path = join(home, posixpath.normpath(word.decode()))

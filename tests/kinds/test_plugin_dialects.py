@@ -11,6 +11,7 @@ from syncd.content.limits import InvalidSkillError
 from syncd.content.power import PowerKind
 from syncd.kinds.plugin import handler, layout, model
 from syncd.kinds.protocol import Layout
+from syncd.kinds.skill.plugins import HOOKS_JSON, SERVERS_JSON
 from syncd.reconcile.bundles import laid_out
 from syncd.store.receipt import Receipt
 from syncd.store.version import Version
@@ -29,15 +30,15 @@ def table(event="SessionStart", matcher="", **action):
 
 
 def hooked(*args, **action):
-    return parse({model.HOOKS_JSON: {"hooks": table(*args, **action)}})
+    return parse({HOOKS_JSON: {"hooks": table(*args, **action)}})
 
 
 def served(server):
-    return parse({model.MCP_JSON: {"db": server}})
+    return parse({SERVERS_JSON: {"db": server}})
 
 
 def events(plugin, agent):
-    return json.loads(layout.as_extension(plugin, agent, ROOT).written[model.HOOKS_JSON])["hooks"]
+    return json.loads(layout.as_extension(plugin, agent, ROOT).written[HOOKS_JSON])["hooks"]
 
 
 def run(plugin, agent):
@@ -48,7 +49,7 @@ def run(plugin, agent):
 
 def test_hooks_and_servers_come_from_every_place_once():
     manifest = {"name": "My_Kit", "hooks": ["./hooks/hooks.json", table("Stop")], "mcpServers": "./more.json"}
-    files = {model.HOOKS_JSON: {"hooks": table()}, model.MCP_JSON: {"a": SERVER}}
+    files = {HOOKS_JSON: {"hooks": table()}, SERVERS_JSON: {"a": SERVER}}
     plugin = parse(files | {PLUGIN_MANIFEST: manifest, "more.json": {"mcpServers": {"b": SERVER}}})
     assert plugin.name == "my-kit"
     assert [hook.event for hook in plugin.hooks] == ["SessionStart", "Stop"]
@@ -117,7 +118,7 @@ def test_what_cannot_be_translated_is_named(agent, plugin):
 
 @pytest.mark.parametrize("agent", layout.EXTENSIONS)
 def test_servers_get_the_root_and_no_trust(agent):
-    plugin = parse({model.MCP_JSON: {"a": SERVER, "b c": {"type": "http", "url": "https://example.com"}}})
+    plugin = parse({SERVERS_JSON: {"a": SERVER, "b c": {"type": "http", "url": "https://example.com"}}})
     manifest = layout.as_extension(plugin, agent, ROOT).written[layout.EXTENSIONS[agent].manifest]
     assert json.loads(manifest)["mcpServers"] == {
         "a": {"command": "node", "args": [f"{ROOT}/s.js"], "env": {"CLAUDE_PLUGIN_ROOT": ROOT}},

@@ -28,11 +28,13 @@ from syncd.content.naming import NOT_FOR_USE, folded, skill_name
 from syncd.content.offers import Catalog, Offer, home_of, plugin_path
 from syncd.git.tree import Commit, LocalFolder, Tree
 from syncd.kinds.plugin import model
-from syncd.kinds.plugin.model import HOOKS_JSON, MCP_JSON, WHOLE, Plugin, ReadFile, as_json
+from syncd.kinds.plugin.model import WHOLE, Plugin, ReadFile, as_json
 from syncd.kinds.protocol import Handler
 from syncd.kinds.skill import contents
 from syncd.kinds.skill.discovery import discover
 from syncd.kinds.skill.plugins import (
+    HOOKS_JSON,
+    SERVERS_JSON,
     chosen_plugins,
     manifests_under,
     marketplace_if_readable,
@@ -195,7 +197,10 @@ def drop_in(plugin: Plugin, paths: Iterable[str], *, whole: bool = False) -> Plu
         events: Json = {}
         for hook in plugin.hooks:
             events.setdefault(hook.event, []).append({"matcher": hook.matcher, "hooks": [hook.action]})
-        written = {HOOKS_JSON: as_json({"hooks": events}), MCP_JSON: as_json({"mcpServers": plugin.servers})}
+        written = {
+            HOOKS_JSON: as_json({"hooks": events}),
+            SERVERS_JSON: as_json({"mcpServers": plugin.servers}),
+        }
     written[PLUGIN_MANIFEST] = as_json(kept | {"name": plugin.name, "agents": [], "commands": []})
     others = () if whole else _OTHER_PARTS
     # Agents that search this folder would offer any SKILL.md in it.

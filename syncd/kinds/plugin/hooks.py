@@ -4,13 +4,13 @@ import os
 import re
 import shlex
 
-from syncd.kinds.plugin.model import ROOT_VARIABLE, Hook, UntranslatableError
+from syncd.content.needs import PLUGIN_ROOT
+from syncd.kinds.plugin.model import Hook, UntranslatableError
 from syncd.kinds.plugin.servers import check_variables
 from syncd.kinds.subagent import tools
 from syncd.util.jsontext import Json
 
 TOOL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure", "PermissionRequest")
-_ROOT = f"${{{ROOT_VARIABLE}}}"
 _MATCH_ALL = ("", "*", ".*")
 _CLAUDE_TIMEOUT = 600
 RELAY = "relay.cjs"  # It lies beside the plugin's root.
@@ -104,11 +104,11 @@ def _command_line(hook: Hook, root: str) -> str:
             raise UntranslatableError(f"only Claude Code reads its `{key}`")
     check_variables(f"{command} {args}")
     if isinstance(args, list):
-        command = shlex.join(str(word).replace(_ROOT, root) for word in (command, *args))
+        command = shlex.join(str(word).replace(PLUGIN_ROOT, root) for word in (command, *args))
     # These spellings mean the same to a shell, and agents do not paste a path of their own over them.
-    command = command.replace(_ROOT, f"${{{ROOT_VARIABLE}:?}}")
+    command = command.replace(PLUGIN_ROOT, "${CLAUDE_PLUGIN_ROOT:?}")
     command = re.sub(r"\$CLAUDE_PROJECT_DIR\b", "${CLAUDE_PROJECT_DIR}", command)
-    return f"export {ROOT_VARIABLE}={shlex.quote(root)}; {command}"
+    return f"export CLAUDE_PLUGIN_ROOT={shlex.quote(root)}; {command}"
 
 
 def _relayed(hook: Hook, root: str, agent: str) -> str:

@@ -13,8 +13,6 @@ from syncd.content.limits import InvalidSkillError
 from syncd.content.naming import folded
 from syncd.kinds.plugin import hooks, model, servers
 from syncd.kinds.plugin.model import (
-    HOOKS_JSON,
-    MCP_JSON,
     Hook,
     Plugin,
     ReadFile,
@@ -22,6 +20,7 @@ from syncd.kinds.plugin.model import (
     as_json,
 )
 from syncd.kinds.protocol import Layout
+from syncd.kinds.skill.plugins import HOOKS_JSON, SERVERS_JSON
 from syncd.util.files import read_bytes
 from syncd.util.jsontext import Json
 from syncd.util.problems import Problem, skill_problem
@@ -130,7 +129,7 @@ def skill_links(skills: Mapping[str, str]) -> dict[str, str]:
     `skills` has their names by their folders in the plugin, and the result has them by their links.
     """
     placed = {f"skills/{name}": name for name in sorted(skills.values())}
-    taken = set(map(folded, (PLUGIN_MANIFEST, HOOKS_JSON, MCP_JSON, *placed)))
+    taken = set(map(folded, (PLUGIN_MANIFEST, HOOKS_JSON, SERVERS_JSON, *placed)))
     above_taken = {parent for path in taken for parent in parents(path)}
     for folder, name in sorted(skills.items()):
         path = folded(folder)

@@ -12,14 +12,12 @@ from syncd.content.files import PLUGIN_MANIFEST, Files
 from syncd.content.limits import InvalidSkillError
 from syncd.content.power import Power, PowerKind
 from syncd.kinds.skill import mcp
+from syncd.kinds.skill.plugins import HOOKS_JSON, SERVERS_JSON
 from syncd.kinds.skill.powers import commands, runnable
 from syncd.util.cache import digest
 from syncd.util.jsontext import Json, as_list
 
 WHOLE = ".claude-plugin/whole"  # Marks a stored plugin of which every part loads.
-HOOKS_JSON = "hooks/hooks.json"
-MCP_JSON = ".mcp.json"
-ROOT_VARIABLE = "CLAUDE_PLUGIN_ROOT"
 _NOT_EVENTS = ("$schema", "description", "modules")
 
 ReadFile = Callable[[str], bytes | None]  # A file by its path within the plugin, if there is one.
@@ -62,7 +60,7 @@ def parse(read: ReadFile, entry: Json | None = None) -> Plugin:
                 hooks += [
                     Hook(event, group.matcher or "", action) for group in groups for action in group.hooks
                 ]
-        for table in _tables(read, manifest, "mcpServers", MCP_JSON):
+        for table in _tables(read, manifest, "mcpServers", SERVERS_JSON):
             servers |= msgspec.convert(table, dict[str, Json])
     except (msgspec.ValidationError, UnicodeError) as error:
         raise InvalidSkillError(f"its hooks or servers are not in Claude Code's format ({error})") from None
@@ -113,6 +111,7 @@ def _tables(read: ReadFile, manifest: Json, key: str, usual: str) -> Iterator[Js
 
 
 def load(read: ReadFile, path: str) -> Json:
+    """Read a JSON object. A missing file is an empty one."""
     data = read(path)
     try:
         return {} if data is None else msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf"), type=Json)

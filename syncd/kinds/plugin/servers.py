@@ -9,7 +9,8 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
-from syncd.kinds.plugin.model import ROOT_VARIABLE, Plugin, UntranslatableError
+from syncd.content.needs import PLUGIN_ROOT
+from syncd.kinds.plugin.model import Plugin, UntranslatableError
 from syncd.util.jsontext import Json
 
 T = TypeVar("T")
@@ -87,13 +88,14 @@ def _resolve(name: str, written: Json, root: str) -> Server:
     check_variables(text)
     if "${CLAUDE_PROJECT_DIR}" in text:  # Other agents set it for hooks only.
         raise UntranslatableError("only Claude Code has a value for `CLAUDE_PROJECT_DIR`")
-    filled = json.loads(text.replace(f"${{{ROOT_VARIABLE}}}", json.dumps(root)[1:-1]))
+    filled = json.loads(text.replace(PLUGIN_ROOT, json.dumps(root)[1:-1]))
     try:
         server = msgspec.convert({"type": "stdio" if "command" in filled else "http", **filled}, Server)
     except msgspec.ValidationError as error:
         raise UntranslatableError(f"it is not in Claude Code's format ({error})") from None
     if server.type == "stdio" and server.command:
-        return Server("stdio", server.command, server.args, {**server.env, ROOT_VARIABLE: root}, server.cwd)
+        env = server.env | {"CLAUDE_PLUGIN_ROOT": root}
+        return Server("stdio", server.command, server.args, env, server.cwd)
     if server.type in ("http", "sse") and server.url:
         return Server(server.type, url=server.url, headers=server.headers)
     raise UntranslatableError("it is neither a command nor an HTTP address")

@@ -9,7 +9,7 @@ from syncd.config.model import Source
 from syncd.content import frontmatter
 from syncd.content.files import OPENAI_YAML, REGULAR, SKILL_MD, File, blob_id, inlined
 from syncd.content.limits import InvalidSkillError
-from syncd.content.needs import SKILL_FOLDER, Mentions, Needs, Rewrite
+from syncd.content.needs import PLUGIN_ROOT, SKILL_FOLDER, Mentions, Needs, Rewrite
 from syncd.content.offers import Offer
 from syncd.content.power import HUMAN_ONLY_AGENTS
 from syncd.content.rewriting import decode, in_order, rewrite
@@ -76,9 +76,9 @@ def _offer(
 
 
 def _rewrites(text: str, subagents: Mapping[str, str]) -> tuple[Rewrite, ...]:
-    """A command finds its plugin's files inside its own folder, and subagents by their installed names."""
+    """Lead a command to its plugin's files in its own folder, and to subagents by their installed names."""
     roots = [
         Rewrite(match.start(), match[0], f"{SKILL_FOLDER}/{parts.BROUGHT}")
-        for match in re.finditer(re.escape(parts.PLUGIN_ROOT), text)
+        for match in re.finditer(re.escape(PLUGIN_ROOT), text)
     ]
     return in_order(text, roots + name_rewrites(text, subagents), explain=bool(roots))

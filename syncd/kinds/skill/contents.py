@@ -115,7 +115,7 @@ def _walk(
 
 
 def _may_stay_a_link(path: str, target: str) -> bool:
-    """Codex skips a linked SKILL.md, and a link must not stand for a file that is searched for powers."""
+    """Whether a link is installed as one. Codex skips a linked SKILL.md, and a link could hide a power."""
     return (
         folded(path) not in (OPENAI_YAML, *parents(OPENAI_YAML))
         and folded(path).rpartition("/")[2] not in (folded(SKILL_MD), MCP_JSON)
@@ -124,6 +124,7 @@ def _may_stay_a_link(path: str, target: str) -> bool:
 
 
 def check_paths(files: Files) -> None:
+    """Raise InvalidSkillError unless these paths can be written safely on every disk."""
     spellings: dict[str, str] = {}
     for path in files:
         plain = path if path.isascii() else _IGNORED_BY_HFS.sub("", path)
@@ -151,6 +152,7 @@ def ignore_blobs(tree: Commit, offers: Iterable[Offer]) -> set[str]:
 
 
 def with_ignores(tree: Commit, offers: list[Offer]) -> list[Offer]:
+    """Give each offer the patterns of the `.gitignore` files above it."""
     above = [_files_above(tree, offer.path) for offer in offers]
     paths = {path for files in above for path in files.values()}
     texts = {path: patterns_of(data or b"") for path, data in tree.read(paths)}

@@ -1,4 +1,4 @@
-"""What Claude Code's plugin and marketplace manifests say about where skills lie."""
+"""What Claude Code's plugin and marketplace manifests say about where plugins and their skills lie."""
 
 import json
 import posixpath
@@ -17,6 +17,8 @@ from syncd.util.problems import Problem, SyncdError, did_you_mean
 from syncd.util.text import one_line, some
 
 MANIFESTS = (PLUGIN_MANIFEST, MARKETPLACE)
+HOOKS_JSON = "hooks/hooks.json"
+SERVERS_JSON = ".mcp.json"
 
 
 class BadManifestError(SyncdError):
@@ -108,6 +110,7 @@ def _fetched(tree: Tree, root: str, name: str, place: Json) -> list[str]:
 
 
 def marketplace_plugins(tree: Tree, root: str) -> dict[str, Json]:
+    """Read a marketplace's entries by name, each with its whole `source`. Raises BadManifestError."""
     marketplace = read_manifest(tree, root, MARKETPLACE)
     listed = marketplace.get("plugins")
     prefix = as_table(marketplace.get("metadata")).get("pluginRoot")

@@ -7,6 +7,7 @@ from msgspec import Struct, structs
 from syncd.content import frontmatter
 from syncd.content.limits import InvalidSkillError
 from syncd.content.naming import skill_name, stem
+from syncd.content.needs import PLUGIN_ROOT
 from syncd.content.power import Power, PowerKind
 from syncd.content.yamltext import Value
 from syncd.kinds.skill import mcp
@@ -41,7 +42,7 @@ def parse(data: bytes, path: str) -> Subagent:
 
 def with_root(subagent: Subagent, root: str) -> Subagent:
     """Fill in where its plugin's files lie, which agents do only for a subagent inside a plugin."""
-    prompt = subagent.prompt.replace("${CLAUDE_PLUGIN_ROOT}", root)
+    prompt = subagent.prompt.replace(PLUGIN_ROOT, root)
     if prompt != subagent.prompt and not root.startswith("/"):
         prompt += (
             f"\n\n`{root}` starts from the project's root, which `git rev-parse --show-toplevel` prints."

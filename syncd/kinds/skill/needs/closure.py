@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from syncd.content.files import SKILL_MD, Files, is_markdown, join, lies_in, normal
 from syncd.content.naming import folded
-from syncd.content.needs import SKILL_FOLDER, Lack, Reason, Reference, Start
+from syncd.content.needs import PLUGIN_ROOT, SKILL_FOLDER, Lack, Reason, Reference, Start
 from syncd.kinds.skill.needs.layout import RepositoryLayout, plugin_root
 from syncd.kinds.skill.needs.references import PATH_CHARACTER, ROOT_VARIABLE, TEST_FOLDERS
 from syncd.util.files import is_within
@@ -122,7 +122,7 @@ class Closure:
         """Have a reference lead from the place `base` to the place `goal`, unless it does already."""
         if reference.start in _FROM_PLUGIN:
             # In a skill's own hooks, Claude Code sets the plugin's variable to the skill's folder.
-            text = join(SKILL_FOLDER if reference.start is Start.PLUGIN else "${CLAUDE_PLUGIN_ROOT}", goal)
+            text = join(SKILL_FOLDER if reference.start is Start.PLUGIN else PLUGIN_ROOT, goal)
         elif posixpath.normpath(posixpath.join(base, unquote(reference.text))) == posixpath.normpath(goal):
             return
         else:

@@ -17,7 +17,7 @@ _IMPORT_ENDINGS = (".js", ".ts", ".mjs", ".py")
 
 
 def plugin_root(tree: Tree, skill: str) -> str:
-    """The nearest folder with a manifest. A marketplace's plugin need not have one, but has `skills`."""
+    """The folder of a skill's plugin: the nearest with a manifest, or else the one that has `skills`."""
     above = [skill, *reversed(parents(skill)), ""]
     for folder in above:
         if join(folder, PLUGIN_MANIFEST) in tree.files:
@@ -41,6 +41,8 @@ def support_folders(tree: Tree, plugin: str) -> list[str]:
 
 
 class RepositoryLayout:
+    """Answers where a commit's paths lead, and which skill each belongs to."""
+
     def __init__(self, tree: Commit, names: Mapping[str, str], selection: Selection) -> None:
         """`names` has every skill that was found, by folder. Of two with one name, the first gets it."""
         self.tree = tree

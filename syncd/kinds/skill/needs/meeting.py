@@ -17,6 +17,7 @@ from syncd.kinds.skill.needs.gathering import MOST_ROUNDS, Gatherer, Load
 from syncd.kinds.skill.needs.layout import RepositoryLayout, plugin_root
 from syncd.kinds.skill.needs.names import qualified_names
 from syncd.kinds.skill.needs.references import bare_paths, located
+from syncd.kinds.skill.plugins import SERVERS_JSON
 from syncd.util.cache import digest
 
 _ANY_SKILL_MD = re.compile(r"([\w<>{}$*-]{1,100}/)SKILL\.md")
@@ -136,7 +137,7 @@ def _with_mentioned(offer: Offer, layout: RepositoryLayout) -> Offer:
     """Add what the skill only names, and so does not get unasked."""
     called = tuple(name for name in offer.mentions.commands if name in layout.folders and name != offer.name)
     servers = offer.mentions.servers
-    if servers and join(plugin_root(layout.tree, offer.path), ".mcp.json") not in layout.tree.files:
+    if servers and join(plugin_root(layout.tree, offer.path), SERVERS_JSON) not in layout.tree.files:
         servers = ()
     return replace(offer, needs=replace(offer.needs, called=called, servers=servers))
 

@@ -20,7 +20,7 @@ _FROM_PLUGIN = re.compile(rf"{ROOT_VARIABLE.pattern}/{_FILE}")
 
 
 def missing(path: str, data: bytes, *, skill: str, plugin: str, exists: Callable[[str], bool]) -> list[str]:
-    """As the file spells them. Every path, also those given to `exists`, is from the repository's root."""
+    """List the missing files as `data` spells them. Every other path is from the repository's root."""
     text, folder = decode(data), posixpath.dirname(path)
     prose = _FENCED.sub("", text)
     searches = (
