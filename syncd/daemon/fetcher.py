@@ -2,13 +2,13 @@
 
 import random
 import time
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from syncd.config.model import DEFAULT_INTERVAL, Config, GitSource
 from syncd.daemon.reporting import as_problem
-from syncd.daemon.schedule import Schedule, Task, Worker, longest_wait, next_wait
+from syncd.daemon.schedule import Schedule, Task, longest_wait, next_wait
 from syncd.daemon.watcher import identity
 from syncd.git.mirror import Mirror
 from syncd.reconcile.report import LostBase, Report
@@ -22,21 +22,8 @@ CheckResult = dict[str, Problem | None]  # By source.
 
 _NETWORK_FAULTS = ("network", "timeout")
 _HURRY_SECONDS = 3  # Between two checks of one repository that passes ask for.
+_STALE_SECONDS = 86400
 _CATCH_UP_SECONDS = (1, 5)  # Lets a new connection settle, and spreads an office that got it together.
-
-
-@dataclass(eq=False)
-class Check(Task):
-    """The sources that share a repository and an interval, and so one request."""
-
-    sources: tuple[GitSource, ...]
-    interval: float
-    hurried_at: float = 0
-    result: CheckResult = field(default_factory=dict)
-
-    @property
-    def is_offline(self) -> bool:
-        return any(problem and problem.code in _NETWORK_FAULTS for problem in self.result.values())
 
 
 class Finished(NamedTuple):
@@ -44,24 +31,74 @@ class Finished(NamedTuple):
     commits: dict[str, str]  # By source, for those that were reached.
     has_new_catalog: bool = False  # Also at the same commit, as when a repository that it points to moved.
 
-    def is_news(self, report: Report) -> bool:
-        """Whether a pass would now find more than the one that gave this report."""
-        applied = {(name, record.commit) for name, record in report.ledger.sources.items()}
-        was_missed = not missing_in(report).isdisjoint(self.commits)
-        return self.has_new_catalog or was_missed or not applied.issuperset(self.commits.items())
+
+@dataclass(eq=False)
+class Check(Task[Finished]):
+    """Fetches the sources that share a repository and an interval, and so one request."""
+
+    fetcher: "Fetcher"
+    sources: tuple[GitSource, ...]
+    interval: float
+    hurried_at: float = 0
+    result = Finished({}, {})  # The latest.
+
+    def start(self, wait: float | None = None) -> None:
+        state = self.schedule.paths.state
+        retry_in = max(health_of(state, source).retry_at for source in self.sources) - time.time()
+        if (wait or 0) < retry_in:  # The host may have named that moment to a whole office.
+            wait = retry_in + random.uniform(*_CATCH_UP_SECONDS)
+        super().start(wait)
+
+    def work(self) -> Finished:
+        paths, config = self.schedule.paths, self.fetcher.config
+        try:
+            catalogs = self._catalogs()
+            fetched = fetch_sources(paths, self.sources, config.timeout)
+            reached = {name: result.commit for name, result in fetched.items() if not result.problem}
+            fetch_bases(paths, config, [base for base in self.fetcher.lost_bases if base.source in reached])
+            problems = {name: result.problem for name, result in fetched.items()}
+            return Finished(problems, reached, bool(self._catalogs() - catalogs))
+        except Exception as error:
+            names = [source.name for source in self.sources]
+            return Finished(dict.fromkeys(names, as_problem(error, f"fetch {names[0]}")), {})
+
+    def finish(self, result: Finished) -> float:
+        self.result = result
+        self.fetcher.awaited -= result.problems.keys()
+        # One source with a wrong ref must not slow the others of its repository.
+        self.failures = self.failures + 1 if all(result.problems.values()) else 0
+        return next_wait(self.interval, self.failures, offline=self.is_offline)
+
+    def has_news(self, latest: Report) -> bool:
+        _, commits, has_new_catalog = self.result
+        applied = {(name, record.commit) for name, record in latest.ledger.sources.items()}
+        was_missed = not _missing_in(latest).isdisjoint(commits)
+        return has_new_catalog or was_missed or not applied.issuperset(commits.items())
+
+    @property
+    def is_offline(self) -> bool:
+        return any(problem and problem.code in _NETWORK_FAULTS for problem in self.result.problems.values())
+
+    def _catalogs(self) -> set[tuple[int, ...]]:
+        mirror = Mirror(self.schedule.paths.cache, self.sources[0].repository)
+        return {identity(entry.path) for entry in entries(f"{mirror.path}/catalogs")}
 
 
-class Fetcher(Worker[Check, Finished]):
-    _config: Config  # Set before there is any check.
+class Fetcher:
+    """Keeps a check on the schedule for each of the config's repositories."""
+
+    config: Config  # Set before there is any check.
 
     def __init__(self, schedule: Schedule) -> None:
-        super().__init__(schedule)
+        self.missing = Missing()
         self.lost_bases: list[LostBase] = []  # Old versions that merges wait for.
+        self.awaited: set[str] = set()  # The sources that the latest pass asked for, until they are checked.
+        self._schedule = schedule
         self._checks: dict[tuple[str, float], Check] = {}
 
     def follow(self, config: Config) -> None:
         """Check its sources from now on: at once if they are new or changed."""
-        self._config = config
+        self.config = config
         groups: dict[tuple[str, float], tuple[GitSource, ...]] = {}
         for source in config.git_sources.values():
             if source.interval:
@@ -69,40 +106,21 @@ class Fetcher(Worker[Check, Finished]):
                 groups[key] = (*groups.get(key, ()), source)
         for key, check in list(self._checks.items()):
             if groups.get(key) != check.sources:
-                self.retire(self._checks.pop(key))
+                self._checks.pop(key).retire()
         for key, group in groups.items():
             if key not in self._checks:
-                self._checks[key] = Check(group, key[1])
-                self.start(self._checks[key])
+                self._checks[key] = Check(self._schedule, self, group, key[1])
+                self._checks[key].start()
 
-    def start(self, task: Check, wait: float | None = None) -> None:
-        retry_in = max(health_of(self._paths.state, source).retry_at for source in task.sources) - time.time()
-        if (wait or 0) < retry_in:  # The host may have named that moment to a whole office.
-            wait = retry_in + random.uniform(*_CATCH_UP_SECONDS)
-        super().start(task, wait)
-
-    def work(self, task: Check) -> Finished:
-        try:
-            catalogs = self._catalogs(task)
-            fetched = fetch_sources(self._paths, task.sources, self._config.timeout)
-            reached = {name: result.commit for name, result in fetched.items() if not result.problem}
-            lost = [base for base in self.lost_bases if base.source in reached]
-            fetch_bases(self._paths, self._config, lost)
-            problems = {name: result.problem for name, result in fetched.items()}
-            return Finished(problems, reached, bool(self._catalogs(task) - catalogs))
-        except Exception as error:
-            names = [source.name for source in task.sources]
-            return Finished(dict.fromkeys(names, as_problem(error, f"fetch {names[0]}")), {})
-
-    def finish(self, task: Check, result: Finished) -> float:
-        task.result = result.problems
-        # One source with a wrong ref must not slow the others of its repository.
-        task.failures = task.failures + 1 if all(task.result.values()) else 0
-        return next_wait(task.interval, task.failures, offline=task.is_offline)
+    def after_pass(self, report: Report) -> None:
+        """Hurry the checks of sources that the cache lacks or lags behind in."""
+        self.lost_bases = report.lost_bases
+        self.awaited = self.missing.to_check(_missing_in(report), self.results)
+        self.hurry(self.awaited)
 
     def check_now(self) -> None:
         for check in self._checks.values():
-            self.start(check)
+            check.start()
 
     def hurry(self, names: Collection[str]) -> None:
         """Check these sources soon, but spaced so that a busy disk cannot flood a host."""
@@ -111,19 +129,19 @@ class Fetcher(Worker[Check, Finished]):
                 now = time.monotonic()
                 if check.hurried_at <= now:  # Else one is still to come.
                     check.hurried_at = max(now, check.hurried_at + _HURRY_SECONDS)
-                self.start(check, min(check.hurried_at - now, max(check.due - time.time(), 0)))
+                check.start(min(check.hurried_at - now, max(check.due - time.time(), 0)))
 
     def network_returned(self) -> None:
         for check in self._checks.values():
             if check.is_offline and check.due > time.time() + max(_CATCH_UP_SECONDS):
-                self.start(check, random.uniform(*_CATCH_UP_SECONDS))
+                check.start(random.uniform(*_CATCH_UP_SECONDS))
 
     def clock_jumped(self) -> None:
         for check in self._checks.values():
             left = check.due - time.time()
             longest = longest_wait(check.interval, check.failures, offline=check.is_offline)
             on_time = 0 < left <= longest and not check.is_offline
-            self.start(check, left if on_time else random.uniform(*_CATCH_UP_SECONDS))
+            check.start(left if on_time else random.uniform(*_CATCH_UP_SECONDS))
 
     @property
     def is_offline(self) -> bool:
@@ -139,14 +157,25 @@ class Fetcher(Worker[Check, Finished]):
 
     @property
     def results(self) -> CheckResult:
-        return {name: problem for check in self._checks.values() for name, problem in check.result.items()}
+        """How the latest check of each source ended."""
+        return dict(item for check in self._checks.values() for item in check.result.problems.items())
 
-    def _catalogs(self, check: Check) -> set[tuple[int, ...]]:
-        mirror = Mirror(self._paths.cache, check.sources[0].repository)
-        return {identity(entry.path) for entry in entries(f"{mirror.path}/catalogs")}
+    def stale_sources(self) -> Iterator[Problem]:
+        """Report the sources that have failed for over a day."""
+        reached = _reached(self.results)
+        for name, source in self.config.scheduled_sources.items():
+            if name in reached:
+                continue
+            if 0 < health_of(self._schedule.paths.state, source).failing_since < time.time() - _STALE_SECONDS:
+                message = f"Source {name} could not be updated for over a day."
+                yield Problem("stale", message, "`syncd status` says why.", source=name)
 
 
-def missing_in(report: Report) -> set[str]:
+def _reached(results: CheckResult) -> set[str]:
+    return {name for name, problem in results.items() if problem is None}
+
+
+def _missing_in(report: Report) -> set[str]:
     """The sources of which a pass needed something that their mirrors lack."""
     return report.unfetched | {base.source for base in report.lost_bases}
 
@@ -167,8 +196,7 @@ class Missing:
 
     def to_check(self, missing: set[str], results: CheckResult) -> set[str]:
         """The sources to check now. One with no entry in the latest `results` is having its first check."""
-        reached = {name for name, problem in results.items() if problem is None}
         new = (missing - self._before) & results.keys()
-        wanted = new | ((missing & reached) - self._tried)
+        wanted = new | ((missing & _reached(results)) - self._tried)
         self._before, self._tried = missing, (self._tried & missing) | wanted
         return wanted

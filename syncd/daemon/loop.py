@@ -8,15 +8,14 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from syncd import __version__
-from syncd.config.model import Config
 from syncd.config.paths import Paths
 from syncd.daemon import memory
 from syncd.daemon.debounce import Debounce
-from syncd.daemon.fetcher import Fetcher, Missing, missing_in
+from syncd.daemon.fetcher import Check, Fetcher
 from syncd.daemon.home_sync import HomeSync
 from syncd.daemon.projects import Projects
 from syncd.daemon.pusher import Pusher
-from syncd.daemon.reporting import ChangeLog, Desktop, as_problem, log, tell_systemd
+from syncd.daemon.reporting import Desktop, as_problem, log, log_changes, log_new_problems, tell_systemd
 from syncd.daemon.restart import Installation, Threads
 from syncd.daemon.schedule import Schedule
 from syncd.daemon.sleep import Sleeper
@@ -24,13 +23,11 @@ from syncd.daemon.watcher import RETRY_SECONDS, Watcher
 from syncd.git import runner
 from syncd.reconcile.report import Report
 from syncd.service.presence import DaemonState, record_path, sole_daemon, write_record
-from syncd.sources.health import health_of
 from syncd.util.problems import Level, Problem
 from syncd.util.text import count
 
 _RESCAN_SECONDS = 3600  # Events are only hints, and there may be no scheduled check to make up for one.
 _GRACE_SECONDS = 1.0  # For a pass to finish after SIGTERM. One that is cut short leaves every skill whole.
-_STALE_SECONDS = 86400
 
 
 def run_daemon(paths: Paths) -> list[str] | None:
@@ -53,18 +50,16 @@ class Daemon:
         self._schedule = Schedule(paths, self._sleeper.wake, self._is_same_version)
         self._fetcher = Fetcher(self._schedule)
         self._projects = Projects(self._schedule)
-        self._pusher = Pusher(self._schedule)
+        self._pusher = Pusher(self._schedule, self._fetcher)
         self._home_sync = HomeSync(paths, self._watcher, self._projects)
         self._desktop = Desktop(paths.state)
-        self._change_log = ChangeLog()
+        self._logged: set[Problem] = set()
         self._had_terminal = os.isatty(2)
         self._passes = 0
         self._pass_at = 0.0  # Whatever happens. On the monotonic clock.
-        self._missing = Missing()
-        self._awaited: set[str] | None = None  # The checks that the latest pass asked for. None if it failed.
         self._latest = Report()  # Of the latest pass,
-        self._failures: list[Problem] = []  # and what went wrong in it.
-        self._problems: list[Problem] = []  # Its own.
+        self._failures: list[Problem] = []  # what went wrong in it,
+        self._has_passed = False  # and whether it got to its end.
         self._stopping = self._reloading = self._upgraded = False
 
     def run(self) -> list[str] | None:
@@ -128,50 +123,42 @@ class Daemon:
 
     def _turn(self) -> None:
         wakeup = self._sleeper.sleep(self._due - time.monotonic())
+        ended = self._schedule.collect()
+        if self._stopping:
+            return
+        reloading, self._reloading = self._reloading, False
         if wakeup.clock_jumped:
             self._fetcher.clock_jumped()
         if wakeup.network_returned:
             self._fetcher.network_returned()
-        finished, pushed = self._fetcher.collect(), list(filter(None, self._pusher.collect()))
-        synced = self._projects.collect() + pushed
-        for ended in finished:
-            self._awaited = self._awaited and self._awaited - ended.problems.keys()
-        self._fetcher.hurry({name for report in pushed for name in report.unfetched})
-        self._sleeper.listen_to_network(self._fetcher.is_offline)
-        self._change_log.changes(change for report in synced for change in report.changes)
-        if self._stopping:
-            return
-        is_rescan = self._pass_at <= time.monotonic()
-        has_news = bool(pushed) or any(ended.is_news(self._latest) for ended in finished)
-        if has_news or is_rescan or self._reloading or any(wakeup):
-            self._watcher.may_be_outdated = True
-            self._pass_if_possible(clock_jumped=wakeup.clock_jumped)
-        elif self._due <= time.monotonic():
-            self._pass_if_possible(clock_jumped=False)
-        elif finished or synced:
-            self._report()
-        if finished or is_rescan:
-            self._projects.revisit(self._fetcher.shortest_interval / 2)
-
-    def _pass_if_possible(self, *, clock_jumped: bool) -> None:
-        if self._debounce.clear():
-            self._missing.disk_changed()
-        reloading, self._reloading = self._reloading, False
         if reloading:
             self._fetcher.check_now()
-        if reloading or clock_jumped:
+        if reloading or wakeup.clock_jumped:
             self._projects.retry_now()
+        self._sleeper.listen_to_network(self._fetcher.is_offline)
+        is_rescan = self._pass_at <= time.monotonic()
+        if is_rescan or reloading or any(wakeup) or any(task.has_news(self._latest) for task in ended):
+            self._watcher.may_be_outdated = True
+            self._pass_if_possible()
+        elif self._due <= time.monotonic():
+            self._pass_if_possible()
+        elif ended:
+            self._report()
+        if reloading or is_rescan or any(isinstance(task, Check) for task in ended):
+            self._projects.revisit(0 if reloading else self._fetcher.shortest_interval / 2)
+
+    def _pass_if_possible(self) -> None:
+        if self._debounce.clear():
+            self._fetcher.missing.disk_changed()
         if self._installation.has_changed():
             self._await_upgrade()
         elif self._home_sync.removals.is_under_way():
             self._pass_at = time.monotonic() + 0.2
         else:
             self._pass()
-        if reloading:
-            self._projects.revisit(0)
 
     def _pass(self) -> None:
-        report, failures, self._awaited = Report(), [], None
+        report, failures, self._has_passed = Report(), [], False
         self._write_record(pass_began=time.time())
         try:
             if self._watcher.may_be_outdated or self._failures:
@@ -179,39 +166,21 @@ class Daemon:
             if config := self._home_sync.config:
                 self._fetcher.follow(config)
                 report = self._home_sync.run()
-                self._pusher.after_pass(config, report)
-                self._fetch_what_is_missing(report)
+                self._pusher.after_pass(report)
+                self._fetcher.after_pass(report)
                 if config.notify:
-                    self._desktop.add_news(_news(report, config))
+                    self._desktop.after_pass(config, report)
+                self._has_passed = True
         except Exception as error:
             failures = [as_problem(error, "finish a pass")]
         self._passes += 1
         failures += self._threads.problems + _of_level("error", report.problems)
         wait = RETRY_SECONDS if failures or self._watcher.problems else _RESCAN_SECONDS
         self._pass_at = min(time.monotonic() + wait, self._home_sync.again_at)
-        self._change_log.changes(report.changes)
+        log_changes(report.changes)
         self._latest, self._failures = replace(report, changes=[]), self._home_sync.problems + failures
         self._report()
         memory.give_back()
-
-    def _fetch_what_is_missing(self, report: Report) -> None:
-        """Hurry the checks of sources that the cache lacks or lags behind in."""
-        self._fetcher.lost_bases = report.lost_bases
-        hurry = self._missing.to_check(missing_in(report), self._fetcher.results)
-        self._fetcher.hurry(hurry)
-        self._awaited = hurry
-
-    def _stale_sources(self, config: Config) -> list[Problem]:
-        stale = []
-        results = self._fetcher.results
-        for name, source in config.scheduled_sources.items():
-            if name in results and results[name] is None:
-                continue
-            health = health_of(self._paths.state, source)
-            if 0 < health.failing_since < time.time() - _STALE_SECONDS:
-                message = f"Source {name} could not be updated for over a day."
-                stale.append(Problem("stale", message, "`syncd status` says why.", source=name))
-        return stale
 
     def _await_upgrade(self) -> None:
         self._pass_at = time.monotonic() + 0.5
@@ -221,27 +190,27 @@ class Daemon:
         if not self._upgraded:
             self._pass_at = time.monotonic() + RETRY_SECONDS
             message = "syncd changed on disk and no longer starts, so the daemon has paused."
-            self._latest, self._awaited = Report(), None
+            self._latest, self._has_passed = Report(), False
             self._failures = [Problem("upgrade", message, "Install syncd again.", "error")]
             self._report()
 
+    def _own_problems(self) -> list[Problem]:
+        return self._failures + _of_level("error", self._projects.problems)
+
     def _report(self) -> None:
         """Tell how things stand after the latest pass, and the checks and projects' syncs since."""
-        report, config = self._latest, self._home_sync.config
-        own = self._failures + _of_level("error", self._projects.problems)
-        failed_fetches = list(filter(None, self._fetcher.results.values()))
-        found = [
-            problem
-            for problem in report.problems + self._projects.problems + self._pusher.problems
-            if problem.code != "not-fetched"
-        ]
-        if config and config.notify and self._awaited == set() and self._projects.all_seen:
-            self._desktop.tell(_of_level("decision", found) + self._stale_sources(config))
-        self._change_log.problems(own + failed_fetches + found)
-        self._problems = own
+        failures = self._own_problems() + list(filter(None, self._fetcher.results.values()))
+        found = self._latest.problems + self._projects.problems + self._pusher.problems
+        found = [problem for problem in found if problem.code != "not-fetched"]
+        decisions = _of_level("decision", found)
+        is_all_known = self._has_passed and not self._fetcher.awaited and self._projects.all_seen
+        if is_all_known and (config := self._home_sync.config) and config.notify:
+            self._desktop.tell([*decisions, *self._fetcher.stale_sources()])
+        log_new_problems(failures + found, self._logged)
+        self._logged = {*failures, *found}
         self._write_record()
-        troubles = own + failed_fetches + _of_level("decision", found)
-        tell_systemd(STATUS=troubles[0].message if troubles else f"Keeping {count(report.live, 'skill')}")
+        troubles, skills = failures + decisions, count(self._latest.live, "skill")
+        tell_systemd(STATUS=troubles[0].message if troubles else f"Keeping {skills}")
 
     def _write_record(self, pass_began: float = 0) -> None:
         state = DaemonState(
@@ -253,20 +222,9 @@ class Daemon:
             pass_began=pass_began,
             next_checks=self._fetcher.next_checks,
             checked=self._fetcher.results,
-            problems=self._problems,
+            problems=self._own_problems(),
         )
         write_record(self._paths, state)
-
-
-def _news(report: Report, config: Config) -> list[Problem]:
-    """Powers accepted with a new source, and edits that gave way to a managed one."""
-    managed = {name for name, source in config.sources.items() if source.scope == "managed"}
-    skills = {change.skill for change in report.changes if change.source in managed}
-    return [
-        problem
-        for problem in report.problems
-        if problem.code == "powers-accepted" or (problem.code == "trashed" and problem.skill in skills)
-    ]
 
 
 def _of_level(level: Level, problems: list[Problem]) -> list[Problem]:

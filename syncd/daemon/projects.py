@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from syncd.config.model import CommittedSource
-from syncd.daemon.reporting import as_problem
-from syncd.daemon.schedule import Schedule, Task, Worker, next_wait
+from syncd.daemon.reporting import as_problem, log_changes
+from syncd.daemon.schedule import Schedule, Task, next_wait
 from syncd.daemon.watch_list import WatchList
 from syncd.daemon.watcher import identity
 from syncd.projects.lockfile import LOCK
@@ -22,7 +22,12 @@ from syncd.util.problems import Problem, SyncdError
 
 
 @dataclass(eq=False)
-class _Followed(Task):
+class _ProjectSync(Task[Report]):
+    """Brings one project to its lock."""
+
+    threads = "projects"
+    delay = 0.5  # For the checkout, or the deletion, that changed the lock to finish.
+
     project: Project
     files: object = None  # How its manifest and lock last looked.
     # When the folders that hold its skills and links had last changed, as its latest sync began.
@@ -32,14 +37,33 @@ class _Followed(Task):
     ended: float = 0  # On the monotonic clock.
     problems: list[Problem] = field(default_factory=list)
 
+    def work(self) -> Report:
+        self.is_doubted, self.folders = False, {}
+        try:
+            if not self.project.has_manifest:
+                return Report()
+            self.folders = _change_times(_folders_of(self.project))
+            return sync_project(self.project, SyncOptions(fetch="missing", unattended=True, keep_lock=True))
+        except Exception as error:
+            return Report(problems=[as_problem(error, f"sync {self.project.root}")])
 
-class Projects(Worker[_Followed, Report]):
-    threads = "projects"
-    delay = 0.5  # For the checkout, or the deletion, that changed the lock to finish.
+    def finish(self, result: Report) -> float | None:
+        log_changes(result.changes)
+        self.problems, self.ended = result.problems, time.monotonic()
+        failed = any(problem.level == "error" for problem in result.problems)
+        self.failures = self.failures + 1 if failed else 0
+        return next_wait(300, self.failures, offline=True) if failed else None
+
+    def may_have_changed(self) -> bool:
+        return self.is_doubted or not self.folders or self.folders != _change_times(self.folders)
+
+
+class Projects:
+    """Starts a project's sync when there is a reason."""
 
     def __init__(self, schedule: Schedule) -> None:
-        super().__init__(schedule)
-        self._followed: dict[str, _Followed] = {}
+        self._schedule = schedule
+        self._followed: dict[str, _ProjectSync] = {}
         self._touched: set[str] = set()
 
     def touch(self, entry: str) -> None:
@@ -49,11 +73,11 @@ class Projects(Worker[_Followed, Report]):
     def follow(self, watch_list: WatchList) -> None:
         """Watch each remembered project, and sync those whose files or skills changed."""
         touched = [self._touched.pop() for _ in range(len(self._touched))]
-        projects = remembered_projects(self._paths)
+        projects = remembered_projects(self._schedule.paths)
         for root in self._followed.keys() - {project.root for project in projects}:
-            self.retire(self._followed.pop(root))
+            self._followed.pop(root).retire()
         for project in projects:
-            followed = self._followed.setdefault(project.root, _Followed(project))
+            followed = self._followed.setdefault(project.root, _ProjectSync(self._schedule, project))
             followed.is_doubted = True
             paths = [f"{project.root}/{name}" for name in (MANIFEST, LOCK)]
             for path in paths:
@@ -66,20 +90,20 @@ class Projects(Worker[_Followed, Report]):
             files = [identity(os.path.realpath(path)) for path in paths]
             if followed.files != files or is_edited:
                 followed.files = files
-                self.start(followed)
+                followed.start()
 
     def revisit(self, older_than: float) -> None:
         """Sync the idle projects whose last sync is this old, if anything in them may have changed."""
         for followed in self._followed.values():
             is_idle = not followed.job and followed.ended + older_than <= time.monotonic()
-            if is_idle and not _is_unchanged(followed):
-                self.start(followed)
+            if is_idle and followed.may_have_changed():
+                followed.start()
 
     def retry_now(self) -> None:
         """Cut short the wait of each project whose last sync failed."""
         for followed in self._followed.values():
             if followed.failures:
-                self.start(followed)
+                followed.start()
 
     @property
     def all_seen(self) -> bool:
@@ -89,30 +113,9 @@ class Projects(Worker[_Followed, Report]):
     def problems(self) -> list[Problem]:
         return [problem for followed in self._followed.values() for problem in followed.problems]
 
-    def work(self, task: _Followed) -> Report:
-        project, task.is_doubted, task.folders = task.project, False, {}
-        try:
-            if not project.has_manifest:
-                return Report()
-            task.folders = _change_times(_folders_of(project))
-            return sync_project(project, SyncOptions(fetch="missing", unattended=True, keep_lock=True))
-        except Exception as error:
-            return Report(problems=[as_problem(error, f"sync {project.root}")])
-
-    def finish(self, task: _Followed, result: Report) -> float | None:
-        task.problems, task.ended = result.problems, time.monotonic()
-        failed = any(problem.level == "error" for problem in result.problems)
-        task.failures = task.failures + 1 if failed else 0
-        return next_wait(300, task.failures, offline=True) if failed else None
-
-
-def _is_unchanged(followed: _Followed) -> bool:
-    is_known = bool(followed.folders) and not followed.is_doubted
-    return is_known and followed.folders == _change_times(followed.folders)
-
 
 def _folders_of(project: Project) -> set[str]:
-    """Its stores and agents' folders. None of them if it has a local source, which may change anywhere."""
+    """List a project's stores and agents' folders, unless a local source may change it anywhere."""
     with suppress(SyncdError, OSError):  # The sync reports it.
         skills = project.site(unattended=True)
         if all(isinstance(source, CommittedSource) for source in skills.config.folder_sources.values()):

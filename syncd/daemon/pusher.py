@@ -5,9 +5,9 @@ import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from syncd.config.model import Config
-from syncd.daemon.reporting import as_problem, log
-from syncd.daemon.schedule import Schedule, Task, Worker, next_wait
+from syncd.daemon.fetcher import Fetcher
+from syncd.daemon.reporting import as_problem, log, log_changes
+from syncd.daemon.schedule import Schedule, Task, next_wait
 from syncd.reconcile.report import Report
 from syncd.reconcile.site import home_site
 from syncd.util.problems import Problem
@@ -20,45 +20,50 @@ _REST_SECONDS = 30.0  # Or the source's interval, if that is shorter.
 
 @dataclass
 class _Waiting:
-    """One version of an edit."""
+    """When to push one version of an edit."""
 
     due: float  # On the monotonic clock.
     tries: int = 0
 
 
-class Pusher(Worker[Task, Report | None]):
-    """Its result is None unless something was tried."""
+class Pusher(Task[Report | None]):
+    """Pushes the edits that are due. Its result is None unless something was tried."""
 
-    _config: Config  # Set before the task first starts.
-
-    def __init__(self, schedule: Schedule) -> None:
+    def __init__(self, schedule: Schedule, fetcher: Fetcher) -> None:
         super().__init__(schedule)
         self.problems: list[Problem] = []
-        self._task = Task()
-        self._waiting: dict[str, _Waiting] = {}  # Only the task writes it.
+        self._fetcher = fetcher
+        self._has_tried = False  # In its latest run.
+        self._waiting: dict[str, _Waiting] = {}  # Only `work` writes it.
 
-    def after_pass(self, config: Config, report: Report) -> None:
-        self._config = config
-        if self._waiting or any(
-            source.interval and name in report.edited for name, source in config.pushed_sources.items()
-        ):
-            self.start(self._task)
+    def after_pass(self, report: Report) -> None:
+        scheduled = {name for name, source in self._fetcher.config.pushed_sources.items() if source.interval}
+        if self._waiting or scheduled & report.edited:
+            self.start()
 
-    def work(self, task: Task) -> Report | None:
+    def work(self) -> Report | None:
         try:
-            return self._push(self._config)
+            return self._push()
         except Exception as error:
             self._waiting = {}  # The next pass starts afresh.
             log.error("%s", as_problem(error, "push edits").message)
             return None
 
-    def finish(self, task: Task, result: Report | None) -> float | None:
-        if result or not self._waiting:
-            self.problems = result.problems if result else []
+    def finish(self, result: Report | None) -> float | None:
+        self._has_tried = result is not None
+        if result:
+            log_changes(result.changes)
+            self._fetcher.hurry(result.unfetched)
+            self.problems = result.problems
+        elif not self._waiting:
+            self.problems = []
         due = min((waiting.due for waiting in self._waiting.values()), default=math.inf)
         return max(due - time.monotonic(), 1) if due < math.inf else None
 
-    def _push(self, config: Config) -> Report | None:
+    def has_news(self, latest: Report) -> bool:
+        return self._has_tried
+
+    def _push(self) -> Report | None:
         from syncd.actions.publish.automatic import push_edits  # Few homes push.
 
         seen: dict[str, _Waiting] = {}
@@ -75,7 +80,7 @@ class Pusher(Worker[Task, Report | None]):
                 tried.append((edit, waiting))
             return waiting.due <= now
 
-        report = push_edits(home_site(self._paths, config, unattended=True), is_due)
+        report = push_edits(home_site(self.schedule.paths, self._fetcher.config, unattended=True), is_due)
         failed = {problem.skill for problem in report.problems if problem.level == "error"}
         for edit, waiting in tried:
             waiting.due, waiting.tries = math.inf, waiting.tries + 1

@@ -12,6 +12,8 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 
+from syncd.config.model import Config
+from syncd.reconcile.report import Report
 from syncd.store.history import Change
 from syncd.util import cache
 from syncd.util.problems import Problem, SyncdError, as_decisions, problem_of
@@ -23,26 +25,20 @@ _RETRY_SECONDS = 600  # There may be no desktop yet.
 _APPLESCRIPT = ("on run argv", "display notification (item 2 of argv) with title (item 1 of argv)", "end run")
 
 
-class ChangeLog:
-    """Logs each change, and each problem once when it appears."""
+def log_changes(changes: Iterable[Change]) -> None:
+    groups: dict[tuple[str, str], list[str]] = {}
+    for change in changes:
+        where = " ".join(filter(None, (change.agent or change.source, change.project)))
+        groups.setdefault((change.action, where), []).append(change.skill)
+    for (action, where), skills in groups.items():
+        log.info("%s %s%s", action, some(skills), f" ({where})" if where else "")
 
-    def __init__(self) -> None:
-        self._logged: set[Problem] = set()
 
-    def changes(self, changes: Iterable[Change]) -> None:
-        groups: dict[tuple[str, str], list[str]] = {}
-        for change in changes:
-            where = " ".join(filter(None, (change.agent or change.source, change.project)))
-            groups.setdefault((change.action, where), []).append(change.skill)
-        for (action, where), skills in groups.items():
-            log.info("%s %s%s", action, some(skills), f" ({where})" if where else "")
-
-    def problems(self, problems: list[Problem]) -> None:
-        for problem in dict.fromkeys(problems):
-            if problem not in self._logged:
-                level = logging.INFO if problem.level == "note" else logging.WARNING
-                log.log(level, "%s %s", problem.message, problem.remedy)
-        self._logged = set(problems)
+def log_new_problems(problems: list[Problem], before: set[Problem]) -> None:
+    for problem in dict.fromkeys(problems):
+        if problem not in before:
+            level = logging.INFO if problem.level == "note" else logging.WARNING
+            log.log(level, "%s %s", problem.message, problem.remedy)
 
 
 def as_problem(error: Exception, doing: str) -> Problem:
@@ -65,9 +61,13 @@ class Desktop:
         self._sending = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
 
-    def add_news(self, news: Iterable[Problem]) -> None:
-        """Keep what only one pass reports until it has been announced."""
-        self._news.update(news)
+    def after_pass(self, config: Config, report: Report) -> None:
+        """Keep what only one pass reports: powers accepted, and edits that gave way to a managed source."""
+        managed = {name for name, source in config.sources.items() if source.scope == "managed"}
+        skills = {change.skill for change in report.changes if change.source in managed}
+        for problem in report.problems:
+            if problem.code == "powers-accepted" or (problem.code == "trashed" and problem.skill in skills):
+                self._news.add(problem)
 
     def tell(self, problems: Iterable[Problem]) -> None:
         """Announce what is new among all that needs the person now. What was resolved may be new again."""
@@ -90,7 +90,7 @@ class Desktop:
         more = f" And {len(new) - 1} more: see `syncd status`." if len(new) > 1 else ""
         body = one_line(redact(f"{new[0].message} {new[0].remedy}"))[:400] + more
         try:
-            if self._run(notification_command("syncd needs you", body)):
+            if self._run(_notification_command("syncd needs you", body)):
                 self._remember(keys)
             else:
                 self._failed_at = time.monotonic()
@@ -121,7 +121,7 @@ def _key(problem: Problem) -> str:
     return cache.digest(problem.code, problem.source, problem.skill, *detail)
 
 
-def notification_command(title: str, body: str) -> list[str]:
+def _notification_command(title: str, body: str) -> list[str]:
     """The command that shows a notification. The text goes in as arguments, never as script or markup."""
     if sys.platform == "darwin":
         return ["osascript", *(word for line in _APPLESCRIPT for word in ("-e", line)), title, body]

@@ -7,7 +7,7 @@ from apscheduler.executors.pool import ThreadPoolExecutor
 
 from syncd.config.load import load_config
 from syncd.config.paths import find_paths
-from syncd.daemon.fetcher import Fetcher, Finished
+from syncd.daemon.fetcher import Check, Fetcher, Finished
 from syncd.daemon.schedule import Schedule, longest_wait, next_wait
 from syncd.util.problems import Problem
 from tests.support.home import eventually
@@ -64,22 +64,23 @@ class Scripted(Fetcher):
         self.schedule = Schedule(find_paths(), lambda: self.woken.put(1), lambda: True)
         super().__init__(self.schedule)
 
-    def work(self, task):
-        self.begun.put(task)
+    def work(self, check):
+        self.begun.put(check)
         return Finished(dict.fromkeys("ab", self.outcomes.get(timeout=30)), {})
 
     def end(self, problem=None):
         self.outcomes.put(problem)
         self.woken.get(timeout=30)
-        return self.collect()
+        return self.schedule.collect()
 
 
 @pytest.fixture
-def scheduled(tmp_path, home):
+def scheduled(tmp_path, home, monkeypatch):
     """A fetcher whose one check, for two spellings of a repository, has begun."""
     urls = {"a": f"{tmp_path}/repo", "b": f"file://{tmp_path}/repo"}
     table = {"interval": "1h", "sources": {name: {"url": url} for name, url in urls.items()}}
     fetcher = Scripted()
+    monkeypatch.setattr(Check, "work", lambda check: fetcher.work(check))
     fetcher.follow(load_config(find_paths(), table))
     yield fetcher, fetcher.begun.get(timeout=30)
     fetcher.outcomes.put(None)
