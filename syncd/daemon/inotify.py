@@ -32,95 +32,89 @@ class InotifyWatch:
     def __init__(
         self, path: str, handle: Callable[[FileEvent], None], *, recursive: bool, writes: bool
     ) -> None:
-        self._handle, self._recursive = handle, recursive
-        self._mask = Mask(_ENTRIES | _ITSELF | (_WRITES if writes else 0))
-        self._inotify = InotifyFD.get_instance()
-        self._lock = threading.Lock()
-        self._top = _Folder(self, path)
-        with self._lock:
+        self.handle, self.recursive = handle, recursive
+        self.mask = Mask(_ENTRIES | _ITSELF | (_WRITES if writes else 0))
+        self.inotify = InotifyFD.get_instance()
+        self.lock = threading.Lock()
+        self.top = _Folder(self, path)
+        with self.lock:
             try:
-                self._add(self._top)
+                self.top.start()
             except OSError:
-                self._remove(self._top)
+                self.top.stop()
                 raise
 
     def stop(self) -> None:
-        with self._lock:
-            self._remove(self._top)
-
-    def on_event(self, folder: "_Folder", event: InotifyEvent) -> None:
-        name, is_write = os.fsdecode(event.name), not event.mask & _ENTRIES
-        if not name:
-            if event.is_delete_self:
-                self.on_events_lost(folder)
-        elif not (is_write and event.is_directory):
-            if event.is_directory and self._recursive and name not in LITTER:
-                self._renew(folder, name)
-            self._handle(FileEvent(os.path.join(folder.path, name), event.is_directory, is_write))
-
-    def on_events_lost(self, folder: "_Folder") -> None:
-        if folder is self._top:  # For any other, the folder above tells.
-            self._handle(FileEvent(self._top.path))
-
-    def _renew(self, parent: "_Folder", name: str) -> None:
-        """Watch what has this name now. An event does not say: an exchange ends with a move away."""
-        with self._lock:
-            if parent.descriptor is None:
-                return
-            if former := parent.children.pop(name, None):
-                self._remove(former)
-            folder = _Folder(self, os.path.join(parent.path, name))
-            try:
-                self._add(folder)
-            except OSError:  # Starting the whole watch again brings the error to light.
-                self.on_events_lost(self._top)
-            if folder.descriptor is not None:
-                parent.children[name] = folder
-
-    def _add(self, top: "_Folder") -> None:
-        ahead = [top]
-        while ahead:
-            folder = ahead.pop()
-            try:
-                if not os.access(folder.path, os.R_OK):  # watchdog would take a refusal for a watch.
-                    continue
-                path, key = os.fsencode(folder.path), CallbackId(id(folder))
-                folder.descriptor = self._inotify.add_callback(path, self._mask, folder, key)
-                for entry in entries(folder.path) if self._recursive else ():
-                    if entry.name not in LITTER and entry.is_dir(follow_symlinks=False):
-                        folder.children[entry.name] = _Folder(self, entry.path)
-            except OSError as error:
-                if error.errno in (errno.ENOSPC, errno.EMFILE) or folder is self._top:
-                    raise
-            ahead += folder.children.values()
-
-    def _remove(self, top: "_Folder") -> None:
-        ahead = [top]
-        while ahead:
-            folder = ahead.pop()
-            if folder.descriptor is not None:
-                self._inotify.remove_callbacks([(folder.descriptor, CallbackId(id(folder)))])
-            ahead += folder.children.values()
-            folder.descriptor, folder.children = None, {}
+        with self.lock:
+            self.top.stop()
 
 
 class _Folder:
     """One watched folder, as watchdog's `WatchCallback`."""
 
     def __init__(self, watch: InotifyWatch, path: str) -> None:
-        self.path = path
+        self.watch, self.path = watch, path
         self.descriptor: WatchDescriptor | None = None
         self.children: dict[str, _Folder] = {}
-        self._watch = watch
+
+    def start(self) -> None:
+        """Watch this folder and any below it. Call with the lock held."""
+        watch, ahead = self.watch, [self]
+        while ahead:
+            folder = ahead.pop()
+            try:
+                if not os.access(folder.path, os.R_OK):  # watchdog would take a refusal for a watch.
+                    continue
+                path, key = os.fsencode(folder.path), CallbackId(id(folder))
+                folder.descriptor = watch.inotify.add_callback(path, watch.mask, folder, key)
+                for entry in entries(folder.path) if watch.recursive else ():
+                    if entry.name not in LITTER and entry.is_dir(follow_symlinks=False):
+                        folder.children[entry.name] = _Folder(watch, entry.path)
+            except OSError as error:
+                if error.errno in (errno.ENOSPC, errno.EMFILE) or folder is watch.top:
+                    raise
+            ahead += folder.children.values()
+
+    def stop(self) -> None:
+        ahead = [self]
+        while ahead:
+            folder = ahead.pop()
+            if folder.descriptor is not None:
+                self.watch.inotify.remove_callbacks([(folder.descriptor, CallbackId(id(folder)))])
+            ahead += folder.children.values()
+            folder.descriptor, folder.children = None, {}
 
     def on_event(self, event: InotifyEvent) -> None:
-        self._watch.on_event(self, event)
+        name, is_write = os.fsdecode(event.name), not event.mask & _ENTRIES
+        if not name:
+            if event.is_delete_self:
+                self.on_events_lost()
+        elif not (is_write and event.is_directory):
+            if event.is_directory and self.watch.recursive and name not in LITTER:
+                self._renew(name)
+            self.watch.handle(FileEvent(os.path.join(self.path, name), event.is_directory, is_write))
 
     def on_events_lost(self) -> None:
-        self._watch.on_events_lost(self)
+        if self is self.watch.top:  # For any other, the folder above tells.
+            self.watch.handle(FileEvent(self.path))
 
     def on_watch_deleted(self, wd: WatchDescriptor) -> None:
-        """The event of its deletion clears up."""
+        """Do nothing, as the event of its deletion clears up."""
 
     def on_queue_overflow(self) -> None:
-        """`on_events_lost` follows."""
+        """Do nothing, as `on_events_lost` follows."""
+
+    def _renew(self, name: str) -> None:
+        """Watch what has this name now. An event does not say: an exchange ends with a move away."""
+        with self.watch.lock:
+            if self.descriptor is None:
+                return
+            if former := self.children.pop(name, None):
+                former.stop()
+            child = _Folder(self.watch, os.path.join(self.path, name))
+            try:
+                child.start()
+            except OSError:  # Starting the whole watch again brings the error to light.
+                self.watch.top.on_events_lost()
+            if child.descriptor is not None:
+                self.children[name] = child

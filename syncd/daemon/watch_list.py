@@ -2,9 +2,11 @@
 
 import os
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Literal, NamedTuple
 
 from syncd.content.litter import BY_PRODUCTS
+from syncd.git.tree import may_be_a_part
 from syncd.util.files import is_within
 
 # skills: any change at any depth. layout: only folders and SKILL.md files.
@@ -33,12 +35,33 @@ class Watch:
     depth: Depth | None = None
     holds_home: bool = False  # It is the home, or above it.
 
+    def covers(self, names: list[str], event: FileEvent) -> bool:
+        """Whether an event matters. `names` lead to it from this folder."""
+        if len(names) == 1 and names[0] in (self.files if event.is_write else self.names):
+            return True
+        if not LITTER.isdisjoint(names):
+            return False
+        if len(names) == 1:
+            return self.every_entry and (not event.is_write or names[0] == "SKILL.md")
+        if self.depth == "layout":
+            is_part = may_be_a_part("/".join(names))
+            return event.is_directory or names[-1] == "SKILL.md" or ".claude-plugin" in names or is_part
+        return self.depth == "skills"
+
+    def is_urgent(self, names: list[str], event: FileEvent) -> bool:
+        if not names or names[-1] == "SKILL.md":
+            return True
+        if len(names) > 1:
+            return False
+        # A local source may itself be a skill, with its own files at the top.
+        return self.depth != "layout" or event.is_directory or names[0] in self.names
+
 
 class WatchList:
     def __init__(self, home: str) -> None:
         self.folders: dict[str, Watch] = {}
         self._home = os.path.realpath(home)
-        self._links: dict[str, str | None] = {}  # Most paths share their first steps.
+        self._look = cache(_look)  # Most paths share their first steps.
 
     def path(self, path: str) -> str | None:
         """Notice when `path` comes to mean something else. Gives its real path, if it exists."""
@@ -46,11 +69,11 @@ class WatchList:
         while ahead:
             name = ahead.pop()
             entry = os.path.dirname(folder) if name == ".." else f"{folder.rstrip('/')}/{name}"
-            target = self._look(entry)
+            exists, target = self._look(entry)
             # Above the home, folders such as /tmp are busy, and the way through them hardly changes.
-            if target != "" or not ahead or is_within(folder, self._home):
+            if target or not exists or not ahead or is_within(folder, self._home):
                 self._in(folder).names.add(name)
-            if target is None or links > _MOST_LINKS:
+            if not exists or links > _MOST_LINKS:
                 return None
             if target:
                 links += 1
@@ -76,14 +99,13 @@ class WatchList:
             self.folders[folder] = Watch(holds_home=is_within(self._home, folder))
         return self.folders[folder]
 
-    def _look(self, entry: str) -> str | None:
-        """A link's target; empty for anything else that exists."""
-        if entry not in self._links:
-            try:
-                self._links[entry] = os.readlink(entry)
-            except OSError:
-                self._links[entry] = "" if os.path.lexists(entry) else None
-        return self._links[entry]
+
+def _look(entry: str) -> tuple[bool, str | None]:
+    """Say whether an entry exists, and give its target if it is a link."""
+    try:
+        return True, os.readlink(entry)
+    except OSError:
+        return os.path.lexists(entry), None
 
 
 def _steps(path: str) -> list[str]:

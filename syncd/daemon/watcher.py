@@ -14,29 +14,28 @@ from watchdog import events
 from watchdog.observers import Observer
 
 from syncd.daemon.watch_list import LITTER, FileEvent, Watch
-from syncd.git.tree import may_be_a_part
 from syncd.util.files import is_within, read_bytes
 from syncd.util.problems import Problem
 
 RETRY_SECONDS = 60
+_POLL_SECONDS = 2
 
-_ENTRY_EVENTS: list[type[events.FileSystemEvent]] = [
+# Without inotify, as on macOS, a watch always reports the whole tree below it, however little is asked for.
+_HAS_INOTIFY = getattr(Observer, "__name__", "") == "InotifyObserver"
+_WRITES = (events.FileModifiedEvent, events.FileAttribEvent)
+_EVENTS: list[type[events.FileSystemEvent]] = [
     *(events.FileCreatedEvent, events.FileDeletedEvent, events.FileMovedEvent),
     *(events.DirCreatedEvent, events.DirDeletedEvent, events.DirMovedEvent),
-    events.EventsLostEvent,
+    *(events.EventsLostEvent, *_WRITES),
 ]
-_ALL_EVENTS = [*_ENTRY_EVENTS, events.FileModifiedEvent, events.FileAttribEvent]
 _LIMITS = {errno.ENOSPC: "max_user_watches", errno.EMFILE: "max_user_instances"}
-# On macOS a watch always reports the whole tree below it, however little is asked for.
-_ONLY_TREES = getattr(Observer, "__name__", "") == "FSEventsObserver"
-_HAS_INOTIFY = getattr(Observer, "__name__", "") == "InotifyObserver"
-
-POLL_SECONDS = 2
 
 _Looks = set[tuple[str, tuple[int, ...]]]  # Entries' names, each with something that a change would alter.
 
 
 class _Shape(NamedTuple):
+    """What a watch was started with. It is renewed when this changes."""
+
     device: int
     inode: int
     recursive: bool
@@ -48,9 +47,8 @@ class _Handler(events.FileSystemEventHandler):
         self._handle = handle
 
     def dispatch(self, event: events.FileSystemEvent) -> None:
-        is_write = isinstance(event, events.FileModifiedEvent | events.FileAttribEvent)
         for path in filter(None, (event.src_path, event.dest_path)):
-            self._handle(FileEvent(os.fsdecode(path), event.is_directory, is_write))
+            self._handle(FileEvent(os.fsdecode(path), event.is_directory, isinstance(event, _WRITES)))
 
 
 class Watcher:
@@ -68,7 +66,7 @@ class Watcher:
         self._doubtful: set[str] = set()
         self._refused: dict[str, BaseException] = {}
         self._retry_at = 0.0
-        self._poller = Poller(self._on_polled_change)
+        self._poller = _Poller(self._on_polled_change)
         self._observer = Observer()
         if not _HAS_INOTIFY:
             self._observer.start()
@@ -114,11 +112,11 @@ class Watcher:
         names = event.path.rstrip("/").split("/")[folder.rstrip("/").count("/") + 1 :]
         if not names:
             self._doubtful.add(folder)
-        elif not _matters(wanted, names, event) or self._is_own_writing(event.path):
+        elif not wanted.covers(names, event) or self._is_own_writing(event.path):
             return
         if not names or names[0] in wanted.names or wanted.depth or event.is_directory:
             self.may_be_outdated = True  # It is more than a link in an agent's folder.
-        self._changed(os.path.join(folder, *names[:1]), _is_urgent(wanted, names, event))
+        self._changed(os.path.join(folder, *names[:1]), wanted.is_urgent(names, event))
 
     def _on_polled_change(self, entry: str) -> None:
         if not self._is_own_writing(entry):
@@ -129,7 +127,8 @@ class Watcher:
         return os.path.basename(path) == os.path.basename(self._own_file) and os.path.exists(self._own_file)
 
     def _start(self, folder: str, shape: _Shape) -> None:
-        for recursive in (True, False) if shape.recursive and not _ONLY_TREES else (shape.recursive,):
+        """Watch a folder. Where its tree is refused, settle for its top."""
+        for recursive in (True, False) if shape.recursive and _HAS_INOTIFY else (shape.recursive,):
             try:
                 stop = self._watch(folder, shape._replace(recursive=recursive))
             except (FileNotFoundError, NotADirectoryError):
@@ -147,16 +146,14 @@ class Watcher:
             from syncd.daemon.inotify import InotifyWatch
 
             return InotifyWatch(folder, handle, recursive=shape.recursive, writes=shape.writes).stop
-        kinds = _ALL_EVENTS if shape.writes else _ENTRY_EVENTS
-        watch = self._observer.schedule(
-            _Handler(handle), folder, recursive=shape.recursive, event_filter=kinds
-        )
+        # Unless it is asked for the tree, watchdog's FSEvents observer drops events about child folders.
+        watch = self._observer.schedule(_Handler(handle), folder, recursive=True, event_filter=_EVENTS)
         return partial(self._observer.unschedule, watch)
 
 
 def _suits_a_watch(wanted: Watch) -> bool:
     """Whether to watch a folder. A few names are cheaper to poll than to pick from a busy tree's events."""
-    return not _ONLY_TREES or (wanted.every_entry and not wanted.holds_home)
+    return _HAS_INOTIFY or (wanted.every_entry and not wanted.holds_home)
 
 
 def _shapes(watch_list: Mapping[str, Watch]) -> dict[str, _Shape]:
@@ -165,35 +162,11 @@ def _shapes(watch_list: Mapping[str, Watch]) -> dict[str, _Shape]:
     for folder, wanted in watch_list.items():
         # Watches of one folder share the last one's mask, so one inside a tree must not ask for less.
         writes = bool(wanted.files) or any(is_within(folder, tree) for tree in trees)
-        # Unless it is asked for the tree, watchdog's FSEvents observer drops events about child folders.
-        recursive = bool(wanted.depth) or _ONLY_TREES
         if _suits_a_watch(wanted) and os.path.isdir(folder):
             with suppress(OSError):
                 status = os.stat(folder)
-                shapes[folder] = _Shape(status.st_dev, status.st_ino, recursive, writes)
+                shapes[folder] = _Shape(status.st_dev, status.st_ino, bool(wanted.depth), writes)
     return shapes
-
-
-def _matters(wanted: Watch, names: list[str], event: FileEvent) -> bool:
-    if len(names) == 1 and names[0] in (wanted.files if event.is_write else wanted.names):
-        return True
-    if not LITTER.isdisjoint(names):
-        return False
-    if len(names) == 1:
-        return wanted.every_entry and (not event.is_write or names[0] == "SKILL.md")
-    if wanted.depth == "layout":
-        is_part = may_be_a_part("/".join(names))
-        return event.is_directory or names[-1] == "SKILL.md" or ".claude-plugin" in names or is_part
-    return wanted.depth == "skills"
-
-
-def _is_urgent(wanted: Watch, names: list[str], event: FileEvent) -> bool:
-    if not names or names[-1] == "SKILL.md":
-        return True
-    if len(names) > 1:
-        return False
-    # A local source may itself be a skill, with its own files at the top.
-    return wanted.depth != "layout" or event.is_directory or names[0] in wanted.names
 
 
 def _watch_problem(folder: str, error: BaseException) -> Problem:
@@ -215,7 +188,7 @@ def _watch_problem(folder: str, error: BaseException) -> Problem:
     return Problem("watch-limit", message, remedy)
 
 
-class Poller:
+class _Poller:
     """Notices changes by looking, in the folders that no watch reports on."""
 
     def __init__(self, changed: Callable[[str], None]) -> None:
@@ -243,7 +216,7 @@ class Poller:
         self._stopped.set()
 
     def _run(self) -> None:
-        while not self._stopped.wait(POLL_SECONDS):
+        while not self._stopped.wait(_POLL_SECONDS):
             with self._lock:
                 for folder, (wanted, before) in self._plan.items():
                     now = _look(folder, wanted)
@@ -262,6 +235,7 @@ def _look(folder: str, wanted: Watch) -> _Looks:
 
 
 def identity(path: str) -> tuple[int, ...]:
+    """Give what changes when a path is replaced, or a file there is written. Empty if it is missing."""
     try:
         status = os.lstat(path)
     except OSError:
