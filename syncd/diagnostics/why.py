@@ -23,7 +23,7 @@ from syncd.reconcile.site import Site
 from syncd.store.loose import read_loose
 from syncd.util.problems import Problem
 from syncd.util.text import some
-from syncd.workspace import candidates_named, plans_here, unknown_skill
+from syncd.workspace import candidates_named, of_skills, plans_here, unknown_skill
 
 _WHY_IT_STAYS = {
     "enterprise": "it comes first in Claude Code",
@@ -83,6 +83,7 @@ def explain(paths: Paths, word: str) -> Explanation:
     rows = [row for plan in plans for row in list_skills(plan, own_folders=False) if _key(row.name) == key]
     shown_candidates = [*(_of_row(row, rows) for row in rows), *_unmanaged(everything, rows)]
     shown_candidates += [shown for plan in plans for shown in _left_out(plan, key)]
+    shown_candidates += _subagents_not_in_use(plans, key)
     subagents = _subagent_answers(plans, word)
     shown_candidates += _own_subagents(subagents)
     for problem in misspelled_markers(plans):
@@ -158,6 +159,26 @@ def _left_out(plan: Plan, key: str) -> Iterator[ShownCandidate]:
         elif (new := source.selection.rename.get(key)) and any(offer.name == new for offer in catalog.offers):
             reason = f"you renamed it to {new}"
             yield ShownCandidate(key, name, source.scope, "renamed", reason, project=project)
+
+
+def _subagents_not_in_use(plans: list[Plan], key: str) -> Iterator[ShownCandidate]:
+    """Find subagents of this name in the sources that give none, which only their skills' catalog lists."""
+    planned = {
+        (plan.site.project, name)
+        for plan in plans
+        if plan.site.kind is SUBAGENTS
+        for name in plan.found.catalogs
+    }
+    for plan in of_skills(plans):
+        project = plan.site.project or None
+        again = "syncd subscribe --project" if project else "syncd subscribe"
+        for name, catalog in plan.found.catalogs.items():
+            source = plan.site.config.sources[name]
+            if (plan.site.project, name) in planned or isinstance(source, CommittedSource):
+                continue
+            if any(key in parts.get("subagents", ()) for parts in catalog.parts.values()):
+                reason = f"it is not asked for; `{again} {name} --with subagents` takes it"
+                yield ShownCandidate(key, name, source.scope, "disabled", reason, "subagent", project=project)
 
 
 def _answer(agent: Agent, visible_skills: list[VisibleSkill], plans: list[Plan], word: str) -> AgentAnswer:

@@ -1,5 +1,8 @@
+import pytest
+
 from tests.diagnostics.layout import SEVEN, enterprise, install_plugin, put_skill
 from tests.support.home import write
+from tests.support.parts import subagents
 from tests.support.repo import skill_md, skills
 
 
@@ -102,3 +105,18 @@ def test_a_copy_is_no_further_candidate(home, make_repo):
     result = home.json("why", "x")
     assert [entry["source"] for entry in result["candidates"]] == ["team"]
     assert result["agents"][0]["loads"] == [str(home.claude / "x")]
+
+
+@pytest.mark.parametrize("address", ["path", "url"])
+@pytest.mark.parametrize("body", ["Start kit:worker.\n", "Work alone.\n"])
+def test_a_subagent_that_is_not_asked_for_comes_with_the_command_that_takes_it(
+    home, make_repo, address, body
+):
+    manifest = {".claude-plugin/plugin.json": '{"name": "kit"}'}
+    repo = make_repo("kit", manifest | skills("a", body=body) | subagents("worker", "idle"))
+    home.run("subscribe", getattr(repo, address))
+    (shown,) = home.json("why", "idle")["candidates"]
+    assert (shown["source"], shown["kind"], shown["state"]) == ("kit", "subagent", "disabled")
+    assert "`syncd subscribe kit --with subagents` takes it" in shown["reason"]
+    home.run("subscribe", "kit", "--with", "subagents")
+    assert [shown["state"] for shown in home.json("why", "idle")["candidates"]] == ["current"]
