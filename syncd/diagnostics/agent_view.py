@@ -13,6 +13,7 @@ from syncd.diagnostics.claude import Claude, InstalledPlugin, installed_plugins
 from syncd.diagnostics.facts import FLAWS, Facts
 from syncd.diagnostics.loading_rules import (
     Origin,
+    StartFolder,
     climb,
     find_start_folder,
     loading_rules_of,
@@ -20,7 +21,6 @@ from syncd.diagnostics.loading_rules import (
     project_folders,
 )
 from syncd.diagnostics.search import EntryKind, FolderSearch, SkillPath
-from syncd.git.checkout import find_checkout
 from syncd.reconcile.site import Site
 from syncd.store.loose import name_in
 from syncd.util.files import walk
@@ -195,10 +195,9 @@ class SubagentFile(Struct, frozen=True):
     scope: str  # "personal" or "project".
 
 
-def subagent_files(agent: Agent) -> list[SubagentFile]:
+def subagent_files(start: StartFolder, agent: Agent) -> list[SubagentFile]:
     """List the files that an agent of the subagents' site reads, each name's winner first."""
-    checkout = find_checkout(".")
-    root = checkout.root if checkout else os.getcwd()
+    root = start.root or start.cwd
     in_project = [f"{root}/{folder}" for folder in agent.row.project_subagents.split()]
     own = list(_subagents_in(agent, agent.path, "personal"))
     theirs = [

@@ -15,6 +15,7 @@ from syncd.content.offers import Catalog
 from syncd.diagnostics.agent_view import AgentView, subagent_files
 from syncd.diagnostics.claude import Claude
 from syncd.diagnostics.facts import Facts
+from syncd.diagnostics.loading_rules import find_start_folder
 from syncd.kinds.known import SUBAGENTS
 from syncd.reconcile.report import Report
 from syncd.reconcile.site import Site, home_site
@@ -111,7 +112,7 @@ def subagent_overflow(home: Site, claude: Claude | None) -> list[Problem]:
     """Warn if subagents take more room than Claude Code allows skills. It never shortens their listing."""
     sizes: dict[str, int] = {}
     for agent in (agent for agent in home.for_kind(SUBAGENTS).agents if agent.id == CLAUDE):
-        for file in subagent_files(agent):
+        for file in subagent_files(find_start_folder(home.paths), agent):
             with suppress(InvalidSkillError):
                 summary = frontmatter.parse(read_bytes(file.path)).text("description")
                 sizes.setdefault(file.name, entry_size(file.name, summary, len(summary)))

@@ -13,6 +13,7 @@ from syncd.content.naming import key_for
 from syncd.diagnostics.agent_view import AgentView, LoadState, SubagentFile, VisibleSkill, subagent_files
 from syncd.diagnostics.facts import read_small
 from syncd.diagnostics.inventory import ListedSkill, list_skills, misspelled_markers, unapplied
+from syncd.diagnostics.loading_rules import find_start_folder
 from syncd.git.tree import is_our_copy
 from syncd.kinds.known import PLUGINS, SUBAGENTS
 from syncd.reconcile.candidate import Candidate
@@ -207,7 +208,11 @@ def _subagent_answers(plans: list[Plan], word: str) -> dict[str, AgentAnswer]:
     """Say which subagent of this name each agent starts, by the agent's id."""
     answers, ours = {}, [plan for plan in plans if plan.site.kind is SUBAGENTS]
     for agent in plans[0].site.for_kind(SUBAGENTS).agents:
-        files = [file for file in subagent_files(agent) if file.name == key_for(word)]
+        files = [
+            file
+            for file in subagent_files(find_start_folder(plans[0].site.paths), agent)
+            if file.name == key_for(word)
+        ]
         causes = [cause for plan in ours if (cause := _why_no_subagent(agent, plan, word))]
         found = [
             FoundSkill(file.name, "subagent", file.scope, file.path, file.path, "loaded", "")

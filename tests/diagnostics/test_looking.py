@@ -2,12 +2,13 @@
 
 import json
 import os
+import subprocess
 from contextlib import suppress
 
 import pytest
 
 from tests.diagnostics.layout import SEVEN, install_plugin, put_skill
-from tests.support.home import codes, snapshot, write
+from tests.support.home import COMMAND, codes, snapshot, write
 from tests.support.repo import skills
 
 COMMANDS = (("list", "--all"), ("why", "a"), ("doctor",))
@@ -67,3 +68,12 @@ def test_odd_entries_stay_text(home):
         text = home.run(*command, "--verbose").text
         assert "\x1b" not in text
         assert "\\x1b[2Jodd\\nname" in text
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_current_folder_may_have_been_deleted(home, tmp_path, command):
+    put_skill(home.claude / "a")
+    (gone := tmp_path / "gone").mkdir()
+    shell = ["sh", "-c", 'rmdir "$0" && exec "$@"', gone]
+    done = subprocess.run([*shell, *COMMAND, *command], cwd=gone, env=home.env, capture_output=True)
+    assert done.returncode == 0, done.stderr
