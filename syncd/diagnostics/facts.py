@@ -15,7 +15,7 @@ from syncd.content.frontmatter import Document
 from syncd.content.limits import InvalidSkillError
 from syncd.kinds.skill import adapt
 from syncd.util.files import read_bytes
-from syncd.util.problems import Problem
+from syncd.util.problems import Problem, skill_problem
 from syncd.util.text import some
 
 Flaw = Literal[
@@ -155,17 +155,16 @@ def dropped_warning(name: str, path: str, flaw: Flaw, agents: list[str], more_re
     return Problem("dropped", message, f"{remedy} {more_remedy}".strip(), skill=name)
 
 
-def frontmatter_remarks(name: str, facts: Facts, longest_summary: int) -> Iterator[Problem]:
+def frontmatter_remarks(name: str, facts: Facts, longest: int) -> Iterator[Problem]:
     """Point out a description that gets cut off, and fields that not every agent knows."""
-    if (length := len(facts.description) + len(facts.when_to_use)) > longest_summary:
+    if (length := len(facts.description) + len(facts.when_to_use)) > longest:
         what = "`description` and `when_to_use` take" if facts.when_to_use else "`description` takes"
-        message = f"In {name}, {what} {length:,} characters, and Claude Code cuts off at {longest_summary:,}."
-        yield Problem(
-            "long-description", message, "Shorten it, and say first when to use the skill.", skill=name
-        )
+        message = f"In <skill>, {what} {length:,} characters, and Claude Code cuts off at {longest:,}."
+        remedy = "Shorten it, and say first when to use the skill."
+        yield skill_problem("long-description", message, remedy, "warning", name)
     if extra := [key for key in facts.keys if key not in frontmatter.PORTABLE_FIELDS]:
-        message = f"{name} has fields that not every agent knows: {some(extra, 10)}."
+        message = f"<skill> has fields that not every agent knows: {some(extra, 10)}."
         remedy = (
             "An agent ignores what it does not know. Keep those that you need; `metadata` can hold the rest."
         )
-        yield Problem("extra-fields", message, remedy, "note", name)
+        yield skill_problem("extra-fields", message, remedy, "note", name)

@@ -31,7 +31,7 @@ from syncd.kinds.skill.needs.references import is_searched
 from syncd.kinds.skill.powers import invisible_text
 from syncd.store.clashes import CONFLICT_MARKER
 from syncd.util.files import walk
-from syncd.util.problems import Problem, SyncdError
+from syncd.util.problems import Problem, SyncdError, skill_problem
 from syncd.util.text import one_line, some
 
 # Not the joiners, which emoji and several scripts need, nor a byte order mark at the start.
@@ -175,7 +175,7 @@ def _of_skill(offer: Offer, written: Facts, installed: Facts) -> Iterator[Proble
             continue
         # Their remedies speak to a subscriber, and here the owner is listening.
         remedy = f"If that matters, {OWNERS_FIXES[note.code]}." if note.code in OWNERS_FIXES else note.remedy
-        yield Problem(note.code, f"In {name}, {note.message}", remedy, skill=name)
+        yield skill_problem(note.code, f"In <skill>, {note.message}", remedy, "warning", name)
     remaining = _droppers(installed, name)
     for flaw, agents in remaining.items():
         yield dropped_warning(name, _place(offer), flaw, agents)
@@ -188,10 +188,9 @@ def _of_skill(offer: Offer, written: Facts, installed: Facts) -> Iterator[Proble
             )
             yield Problem("mended", message, remedy, skill=name)
     if powers := power.summary(offer.powers):
-        message = f"{name} can act without asking, through: {powers}."
-        yield Problem(
-            "powers", message, "Each subscriber has to approve an update that adds to these.", "note", name
-        )
+        message = f"<skill> can act without asking, through: {powers}."
+        remedy = "Each subscriber has to approve an update that adds to these."
+        yield skill_problem("powers", message, remedy, "note", name)
 
 
 def _of_text(tree: WorkingTree, offer: Offer) -> Iterator[Problem]:
@@ -201,13 +200,13 @@ def _of_text(tree: WorkingTree, offer: Offer) -> Iterator[Problem]:
             marked += [path] if CONFLICT_MARKER.search(data) else []
             hidden += [path] if invisible_text([data]) or _ZERO_WIDTH.search(data, 1) else []
     if marked:
-        message = f"{offer.name} has conflict markers in {one_line(some(marked))}."
+        message = f"<skill> has conflict markers in {one_line(some(marked))}."
         remedy = "Finish the merge. If they are an example, indent them."
-        yield Problem("conflict-markers", message, remedy, skill=offer.name)
+        yield skill_problem("conflict-markers", message, remedy, "warning", offer.name)
     if hidden:
-        message = f"{offer.name} has invisible Unicode in {one_line(some(hidden))}."
+        message = f"<skill> has invisible Unicode in {one_line(some(hidden))}."
         remedy = "Remove it: a model reads it, and a reviewer does not see it."
-        yield Problem("invisible", message, remedy, skill=offer.name)
+        yield skill_problem("invisible", message, remedy, "warning", offer.name)
 
 
 def _misspelled(tree: WorkingTree, offer: Offer) -> Iterator[Problem]:
@@ -237,9 +236,9 @@ def _of_needs(tree: WorkingTree, offer: Offer) -> Iterator[Problem]:
     if absent_by_file:
         listed = some(dict.fromkeys(named for absent in absent_by_file.values() for named in absent))
         message = one_line(
-            f"{name} names files that exist nowhere: {listed}. See its {some(absent_by_file)}."
+            f"<skill> names files that exist nowhere: {listed}. See its {some(absent_by_file)}."
         )
-        yield Problem("missing-file", message, "Add them, or correct the paths.", skill=name)
+        yield skill_problem("missing-file", message, "Add them, or correct the paths.", "warning", name)
 
 
 def _droppers(facts: Facts, name: str) -> dict[Flaw, list[str]]:
