@@ -1,7 +1,7 @@
 """What each agent really loads in the current folder, judged from the disk and its loading rules."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Literal
 
@@ -11,15 +11,7 @@ from syncd.agents.detect import Agent
 from syncd.agents.table import CLAUDE
 from syncd.diagnostics.claude import Claude, InstalledPlugin, installed_plugins
 from syncd.diagnostics.facts import FLAWS, Facts
-from syncd.diagnostics.loading_rules import (
-    Origin,
-    StartFolder,
-    climb,
-    find_start_folder,
-    loading_rules_of,
-    nested_folders,
-    project_folders,
-)
+from syncd.diagnostics.loading_rules import Origin, find_start_folder, loading_rules_of
 from syncd.diagnostics.search import EntryKind, FolderSearch, SkillPath
 from syncd.reconcile.site import Site
 from syncd.store.loose import name_in
@@ -54,13 +46,19 @@ class VisibleSkill(Struct):
         self.outcome, self.reason = outcome, reason
 
 
+class SubagentFile(Struct, frozen=True):
+    name: str
+    path: str
+    scope: Origin
+
+
 class AgentView:
     """The detected agents' view from the current folder."""
 
-    def __init__(self, home: Site, *, nested: bool = True, known: Mapping[str, Facts] | None = None) -> None:
+    def __init__(self, home: Site, *, nested: bool = True) -> None:
         self.start = find_start_folder(home.paths)
         self.agents = home.agents
-        self.search = FolderSearch(known or {})
+        self.search = FolderSearch()
         self.claude = next((Claude(self.start, agent) for agent in home.agents if agent.id == CLAUDE), None)
         self._nested = nested  # Finding those takes git.
         self._visible_skills: dict[str, list[VisibleSkill]] = {}
@@ -75,11 +73,11 @@ class AgentView:
         return list(dict.fromkeys(self.claude.problems)) if self.claude else []
 
     def folders(self, agent: Agent) -> list[tuple[Origin, str]]:
-        """The skills folders that an agent reads, strongest first."""
+        """List the skills folders that an agent reads, strongest first."""
         if self.claude and agent.id == CLAUDE:
             return self.claude.folders("skills") + [("nested", folder) for folder in self._nested_folders]
         folders: list[tuple[Origin, str]] = []
-        for folder in project_folders(self.start, agent):
+        for folder in self.start.project_folders(agent):
             if os.path.realpath(folder) not in agent.reads:
                 folders.append(("project", folder))
         personal = list(agent.reads)
@@ -100,9 +98,25 @@ class AgentView:
                 _mark_withheld(agent, visible, overrides.get(visible.name))
         return self._visible_skills[agent.id]
 
+    def subagent_files(self, agent: Agent) -> list[SubagentFile]:
+        """List the files that an agent of the subagents' site reads, each name's winner first."""
+        root = self.start.root or self.start.cwd
+        in_project = [f"{root}/{folder}" for folder in agent.row.project_subagents.split()]
+        folders: list[tuple[Origin, str]] = [
+            ("project", folder) for folder in in_project if os.path.realpath(folder) != agent.real_path
+        ]
+        folders.insert(0 if agent.row.subagent_clash == "user" else len(folders), ("personal", agent.path))
+        ending = ".toml" if agent.id == "codex" else ".md"
+        return [
+            SubagentFile(name, entry.path, scope)
+            for scope, folder in folders
+            for path, entry in walk(folder)
+            if path.endswith(ending) and (name := name_in(entry))
+        ]
+
     @cached_property
     def _nested_folders(self) -> list[str]:
-        return nested_folders(self.start) if self._nested else []
+        return self.start.nested_folders() if self._nested else []
 
     def _find(self, agent: Agent) -> Iterator[VisibleSkill]:
         rules = loading_rules_of(agent.id)
@@ -112,14 +126,15 @@ class AgentView:
                 name = entry.label if rules.goes_by_folder else facts.name or entry.label
                 visible = VisibleSkill(name, "skill", origin, entry, facts)
                 if flaws := rules.reasons_to_drop(facts, entry.label):
-                    visible.mark("dropped", FLAWS[flaws[0]][0])
+                    cause, _ = FLAWS[flaws[0]]
+                    visible.mark("dropped", cause)
                 yield visible
         if self.claude and agent.id == CLAUDE:
             for origin, folder in self.claude.folders("commands"):
                 yield from (self._command(origin, entry) for entry in self.search.markdown(folder))
             yield from self._of_plugins()
         elif rules.project_commands:
-            for folder in climb(self.start, agent, ".claude/commands"):
+            for folder in self.start.climb(agent, ".claude/commands"):
                 files = self.search.markdown(folder)
                 yield from (self._command("project", entry) for entry in files if ":" not in entry.label)
 
@@ -187,30 +202,3 @@ def _mark_withheld(agent: Agent, visible: VisibleSkill, override: object) -> Non
         visible.mark("on-demand", "it appears once the agent works on files that match its `paths`")
     elif flags and agent.row.is_measured and not visible.reason:
         visible.reason = "it is marked human-only, in a way that this agent ignores"
-
-
-class SubagentFile(Struct, frozen=True):
-    name: str
-    path: str
-    scope: str  # "personal" or "project".
-
-
-def subagent_files(start: StartFolder, agent: Agent) -> list[SubagentFile]:
-    """List the files that an agent of the subagents' site reads, each name's winner first."""
-    root = start.root or start.cwd
-    in_project = [f"{root}/{folder}" for folder in agent.row.project_subagents.split()]
-    own = list(_subagents_in(agent, agent.path, "personal"))
-    theirs = [
-        file
-        for folder in in_project
-        if os.path.realpath(folder) != agent.real_path
-        for file in _subagents_in(agent, folder, "project")
-    ]
-    return own + theirs if agent.row.subagent_clash == "user" else theirs + own
-
-
-def _subagents_in(agent: Agent, folder: str, scope: str) -> Iterator[SubagentFile]:
-    ending = ".toml" if agent.id == "codex" else ".md"
-    for path, entry in walk(folder):
-        if path.endswith(ending) and (name := name_in(entry)):
-            yield SubagentFile(name, entry.path, scope)

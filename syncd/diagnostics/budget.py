@@ -12,10 +12,9 @@ from syncd.content import frontmatter
 from syncd.content.files import SKILL_MD
 from syncd.content.limits import InvalidSkillError
 from syncd.content.offers import Catalog
-from syncd.diagnostics.agent_view import AgentView, subagent_files
+from syncd.diagnostics.agent_view import AgentView
 from syncd.diagnostics.claude import Claude
 from syncd.diagnostics.facts import Facts
-from syncd.diagnostics.loading_rules import find_start_folder
 from syncd.kinds.known import SUBAGENTS
 from syncd.reconcile.report import Report
 from syncd.reconcile.site import Site, home_site
@@ -108,19 +107,20 @@ def listing_overflow(view: AgentView) -> list[Problem]:
     return overflow(listing_sizes(view), view.claude, remedy)
 
 
-def subagent_overflow(home: Site, claude: Claude | None) -> list[Problem]:
+def subagent_overflow(home: Site, view: AgentView) -> list[Problem]:
     """Warn if subagents take more room than Claude Code allows skills. It never shortens their listing."""
     sizes: dict[str, int] = {}
     for agent in (agent for agent in home.for_kind(SUBAGENTS).agents if agent.id == CLAUDE):
-        for file in subagent_files(find_start_folder(home.paths), agent):
+        for file in view.subagent_files(agent):
             with suppress(InvalidSkillError):
                 summary = frontmatter.parse(read_bytes(file.path)).text("description")
                 sizes.setdefault(file.name, entry_size(file.name, summary, len(summary)))
-    if not claude or (total := sum(sizes.values())) <= listing_budget(claude):
+    total, budget = sum(sizes.values()), listing_budget(view.claude)
+    if total <= budget:
         return []
     message = (
         f"Claude Code's listing of {count(len(sizes), 'subagent')} adds {total:,} characters "
-        f"to each request, more than the {listing_budget(claude):,} that it allows for skills."
+        f"to each request, more than the {budget:,} that it allows for skills."
     )
     remedy = "Run `syncd disable NAME`, or take fewer with `syncd subscribe SOURCE --only --plugin NAME`."
     return [Problem("listing-budget", message, remedy)]
@@ -132,14 +132,15 @@ def overflow_after(paths: Paths, report: Report, catalog: Catalog) -> list[Probl
     if not arrived:
         return []
     site = home_site(paths, load_config(paths))
-    view = AgentView(site, nested=False, known=_just_installed(report, catalog))
+    view = AgentView(site, nested=False)
+    view.search.known = _just_installed(report, catalog)
     problems = [] if arrived.isdisjoint(listing_sizes(view)) else listing_overflow(view)
     has_subagents = any(change.kind == "subagent" for change in report.changes)
-    return problems + (subagent_overflow(site, view.claude) if has_subagents else [])
+    return problems + (subagent_overflow(site, view) if has_subagents else [])
 
 
 def _just_installed(report: Report, catalog: Catalog) -> dict[str, Facts]:
-    """What the catalog has read already of the skills that came unchanged, by path."""
+    """Give what the catalog has read of the new skills, by path. Reading again adds 2 to 4% to an install."""
     uses = Counter(offer.name for offer in catalog.offers)
     files = {offer.name: offer.files.get(SKILL_MD) for offer in catalog.offers if uses[offer.name] == 1}
     known = {}

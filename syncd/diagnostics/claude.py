@@ -14,7 +14,7 @@ from syncd.agents.detect import Agent
 from syncd.agents.table import CLAUDE
 from syncd.content.files import PLUGIN_MANIFEST
 from syncd.diagnostics.facts import read_small
-from syncd.diagnostics.loading_rules import Origin, StartFolder, climb, loading_rules_of
+from syncd.diagnostics.loading_rules import Origin, StartFolder, loading_rules_of
 from syncd.diagnostics.search import EntryKind, FolderSearch, SkillPath
 from syncd.kinds.skill.plugins import listed_paths
 from syncd.util.files import entries, is_within
@@ -32,18 +32,18 @@ class Claude:
         self.problems: list[Problem] = []  # About the files read so far.
 
     def folders(self, name: str) -> list[tuple[Origin, str]]:
-        """Its `skills`, `commands` or `agents` folders: enterprise, personal, then the nearest project's."""
+        """List its `skills`, `commands` or `agents` folders: enterprise, personal, then a project's."""
         found: list[tuple[Origin, str]] = [
             ("enterprise", f"{_managed_folder()}/.claude/{name}"),
             ("personal", f"{self.home}/{name}"),
         ]
-        return found + [("project", folder) for folder in climb(self.start, self.agent, f".claude/{name}")]
+        return found + [("project", folder) for folder in self.start.climb(self.agent, f".claude/{name}")]
 
     def setting(self, key: str) -> object:
         return next((layer[key] for layer in reversed(self._layers) if key in layer), None)
 
     def merged(self, key: str) -> Json:
-        """A setting that is a table, to which every settings file adds."""
+        """Give a setting that is a table, to which every settings file adds."""
         return {name: value for layer in self._layers for name, value in as_table(layer.get(key)).items()}
 
     def read_json(self, path: str) -> Json:
@@ -97,7 +97,7 @@ class InstalledPlugin(Struct, frozen=True):
 
 
 def installed_plugins(claude: Claude, search: FolderSearch) -> list[InstalledPlugin]:
-    """Those that apply in the current folder."""
+    """List Claude Code's plugins that apply in the current folder."""
     registry = as_table(claude.read_json(f"{claude.home}/plugins/installed_plugins.json").get("plugins"))
     plugins = []
     for plugin_id, records in sorted(registry.items()):
@@ -177,7 +177,7 @@ def _markdown(search: FolderSearch, paths: list[str]) -> Iterator[SkillPath]:
 
 
 def _configured(claude: Claude, home: str, manifest: Json, key: str, usual: str) -> list[str]:
-    """The names in tables that stand in the manifest, in files that it names, or in the usual file."""
+    """List a plugin's hook events or servers, from its manifest, files named there, and the usual file."""
     inline = [as_table(item) for item in as_list(manifest.get(key))]
     files = [
         claude.read_json(path) for path in _places(home, manifest.get(key), usual) if path.endswith(".json")

@@ -15,7 +15,7 @@ from syncd.diagnostics import budget
 from syncd.diagnostics.agent_view import AgentView, VisibleSkill
 from syncd.diagnostics.facts import Flaw, dropped_warning, frontmatter_remarks, read_small
 from syncd.diagnostics.inventory import misspelled_markers, problems_of, skills_in_place
-from syncd.diagnostics.loading_rules import LoadingRules, loading_rules_of, project_folders
+from syncd.diagnostics.loading_rules import LoadingRules, loading_rules_of
 from syncd.projects.manifest import MANIFEST
 from syncd.projects.project import project_at
 from syncd.reconcile.lacks import Lacks
@@ -46,7 +46,7 @@ def check_machine(paths: Paths) -> Checkup:
     problems += [*_broken_links(view, plans), *_clashes(view), *_of_frontmatter(view, of_skills(plans))]
     if not any(plan.site.project for plan in plans):
         problems += _unshared(view)
-    problems += budget.listing_overflow(view) + budget.subagent_overflow(plans[0].site, view.claude)
+    problems += budget.listing_overflow(view) + budget.subagent_overflow(plans[0].site, view)
     problems += view.problems
     # One of ours has a prefix where Claude Code gets it within a plugin.
     ours = {
@@ -119,7 +119,7 @@ def _unshared(view: AgentView) -> Iterator[Problem]:
     found = {
         agent.row.name: {
             entry.label
-            for folder in project_folders(view.start, agent)
+            for folder in view.start.project_folders(agent)
             for entry in view.search.skills(folder, LoadingRules())
         }
         for agent in view.agents
@@ -211,7 +211,7 @@ def hidden_in_project(view: AgentView, agent: Agent) -> Iterator[Problem]:
 
 
 def _doubles(group: list[VisibleSkill]) -> list[VisibleSkill]:
-    """Those that are listed side by side, or that differ and win by nothing but their folder or by chance."""
+    """Pick the skills that are listed side by side, or that differ and win only by folder or by chance."""
     listed = [skill for skill in group if skill.outcome == "loaded"]
     if len(listed) > 1:
         # Two plugins may each have a `review`: that is what their prefixes are for.

@@ -15,7 +15,7 @@ from syncd.util.problems import SyncdError
 
 # nested: a project's, below the current folder.
 Origin = Literal["enterprise", "personal", "project", "nested", "plugin"]
-CLAUDE_SKILLS = ".claude/skills"
+_CLAUDE_SKILLS = ".claude/skills"
 
 
 class LoadingRules(Struct, frozen=True):
@@ -111,6 +111,37 @@ class StartFolder(Struct, frozen=True):
             folders.append(os.path.dirname(folders[-1]))
         return folders
 
+    def project_folders(self, agent: Agent) -> list[str]:
+        """List the project's skills folders that an agent reads, strongest first."""
+        subfolders = loading_rules_of(agent.id).project_order or agent.row.project.split()
+        return [folder for subfolder in subfolders for folder in self.climb(agent, subfolder)]
+
+    def climb(self, agent: Agent, subfolder: str) -> list[str]:
+        """Find each `subfolder`, such as `.claude/skills`, that an agent sees going up. Nearest first."""
+        rules, climbs = loading_rules_of(agent.id), agent.row.climbs
+        if climbs == "never" or subfolder in rules.cwd_only or (climbs != "always" and not self.root):
+            bases = [self.cwd]
+        elif climbs:
+            bases = self.upwards
+        else:
+            bases = list(dict.fromkeys((self.cwd, self.root)))
+        home = os.path.realpath(self.paths.home)
+        if rules.stops_at_home and home in bases:
+            bases = bases[: bases.index(home)]
+            if not subfolder.startswith(".claude/"):  # The home's `.claude` is personal, not a project's.
+                bases.append(home)
+        return [path for base in bases if os.path.isdir(path := os.path.join(base, subfolder))]
+
+    def nested_folders(self) -> list[str]:
+        """Find Claude Code's skills folders below the current one. Git knows where to look."""
+        files = []
+        if self.root:
+            with suppress(SyncdError):
+                patterns = (f"*/{_CLAUDE_SKILLS}", f"*/{_CLAUDE_SKILLS}/*")
+                files = tracked_files(self.cwd, *patterns, untracked_too=True)
+        bases = {path.partition(f"/{_CLAUDE_SKILLS}")[0] for path in files}
+        return [os.path.join(self.cwd, base, _CLAUDE_SKILLS) for base in sorted(bases)]
+
 
 def find_start_folder(paths: Paths) -> StartFolder:
     try:
@@ -119,37 +150,3 @@ def find_start_folder(paths: Paths) -> StartFolder:
         cwd = os.path.realpath(paths.home)
     checkout = find_checkout(cwd)
     return StartFolder(paths, cwd, checkout.root if checkout else "")
-
-
-def project_folders(start: StartFolder, agent: Agent) -> list[str]:
-    """List the project's skills folders that an agent reads, strongest first."""
-    subfolders = loading_rules_of(agent.id).project_order or agent.row.project.split()
-    return [folder for subfolder in subfolders for folder in climb(start, agent, subfolder)]
-
-
-def climb(start: StartFolder, agent: Agent, subfolder: str) -> list[str]:
-    """Find each `subfolder`, such as `.claude/skills`, that an agent sees going up. Nearest first."""
-    rules, climbs = loading_rules_of(agent.id), agent.row.climbs
-    if climbs == "never" or subfolder in rules.cwd_only or (climbs != "always" and not start.root):
-        bases = [start.cwd]
-    elif climbs:
-        bases = start.upwards
-    else:
-        bases = list(dict.fromkeys((start.cwd, start.root)))
-    home = os.path.realpath(start.paths.home)
-    if rules.stops_at_home and home in bases:
-        bases = bases[: bases.index(home)]
-        if not subfolder.startswith(".claude/"):  # The home's `.claude` is personal, not a project's.
-            bases.append(home)
-    return [path for base in bases if os.path.isdir(path := os.path.join(base, subfolder))]
-
-
-def nested_folders(start: StartFolder) -> list[str]:
-    """Claude Code's skills folders below the current one. Git knows which folders are worth a look."""
-    files = []
-    if start.root:
-        with suppress(SyncdError):
-            patterns = (f"*/{CLAUDE_SKILLS}", f"*/{CLAUDE_SKILLS}/*")
-            files = tracked_files(start.cwd, *patterns, untracked_too=True)
-    bases = {path.partition(f"/{CLAUDE_SKILLS}")[0] for path in files}
-    return [os.path.join(start.cwd, base, CLAUDE_SKILLS) for base in sorted(bases)]

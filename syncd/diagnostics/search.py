@@ -1,7 +1,7 @@
 """Searching agents' folders as agents do. Many read the same ones, so nothing is read twice."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import Literal
 
@@ -32,9 +32,8 @@ class _Listing(Struct, frozen=True):
 
 
 class FolderSearch:
-    def __init__(self, known: Mapping[str, Facts]) -> None:
-        """`known` has skills that need not be read, by their real paths."""
-        self._known = known
+    def __init__(self) -> None:
+        self.known: dict[str, Facts] = {}  # Skills that need not be read, by their real paths.
         self._list = cache(partial(_read_listing, cache(_real_path)))
         self._facts = cache(read_facts)
         self._searches: dict[tuple[str, str, bool], list[SkillPath]] = {}
@@ -64,7 +63,7 @@ class FolderSearch:
                 yield from self.markdown(f"{folder}/{name}", f"{prefix}{name}:", (*above, real))
 
     def facts(self, entry: SkillPath) -> Facts:
-        return self._known.get(entry.real) or self._facts(entry.real)
+        return self.known.get(entry.real) or self._facts(entry.real)
 
     def broken_links(self, folder: str) -> list[str]:
         """Find dead links: the folder itself, its entries, and their SKILL.md files."""
@@ -82,7 +81,7 @@ class FolderSearch:
         for name, inner in self._list(real).folders:
             if inner in above or name == ".git" or (name[0] == "." and not rules.lists_dotted):
                 continue
-            is_skill = inner in self._known or self._list(inner).is_skill
+            is_skill = inner in self.known or self._list(inner).is_skill
             if is_skill:
                 yield SkillPath(f"{path}/{name}", inner, name)
             goes_on = rules.depth == "inside-skills" or (rules.depth == "groups" and not is_skill)
@@ -100,7 +99,7 @@ def _real_path(folder: str, path: str) -> str:
 
 
 def _target(link: str, folder: str, resolve: Callable[[str, str], str]) -> str:
-    """A link's real path. Most in a folder lead to the same other one, which is resolved once."""
+    """Give a link's real path. Most in a folder lead to the same other one, which is resolved once."""
     parent, slash, name = os.readlink(link).rpartition("/")
     path = f"{resolve(folder, parent + slash)}/{name}"
     return os.path.realpath(path) if name in ("", ".", "..") or os.path.islink(path) else path

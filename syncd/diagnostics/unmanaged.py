@@ -45,7 +45,7 @@ class UnmanagedParts(Struct, frozen=True):
 def find_unmanaged_parts(
     plans: list[Plan], view: AgentView | None = None, *, quick: bool = False
 ) -> UnmanagedParts:
-    """Find them. A `quick` search passes over folders that hold only syncd's links and copies."""
+    """Find what agents have besides the stores. `quick` skips folders with only syncd's links and copies."""
     view = view or AgentView(plans[0].site)
     claude = view.claude
     return UnmanagedParts(
