@@ -8,7 +8,7 @@ from functools import cached_property
 from msgspec import Struct
 from msgspec.structs import replace
 
-from syncd.config.model import GitSource, HoldLevel, Source
+from syncd.config.model import GitSource, Source
 from syncd.content.files import Files, lies_in
 from syncd.content.offers import Catalog, Offer, home_of
 from syncd.content.power import CODE_KINDS, COMMAND_KINDS, HUMAN_ONLY_AGENTS, MODEL_START, Power, PowerKind
@@ -27,7 +27,6 @@ from syncd.util.cache import CacheFile, digest
 from syncd.util.files import entries
 
 _MASS_REMOVAL = 5
-_VERSIONS_KEPT = 20
 
 
 class Given(Struct, frozen=True):
@@ -40,16 +39,89 @@ class Given(Struct, frozen=True):
     approved: frozenset[tuple[str, str]] = frozenset()  # A source, and a skill's path there.
 
 
-def gained(
+class Gate:
+    """Decides which of an offer's powers wait for approval, and which this pass accepts."""
+
+    def __init__(self, site: Site, found: Found, given: Given, with_folders: set[str]) -> None:
+        self._site, self._found, self._given = site, found, given
+        self._neighbours = _Neighbours(site, found)
+        self._copies: dict[tuple[str, str], list[Folder]] = {}
+        for copy in found.copies:
+            self._copies.setdefault(copy.identity, []).append(copy)
+        with_new_parts = {name for name, part in given.parts if part in site.kind.parts}
+        self.welcome = given.added | given.welcome | with_new_parts | _first_syncs(site, found, with_folders)
+
+    def check(self, candidate: Candidate) -> Candidate:
+        """Note on a candidate the powers that wait, or those that this pass accepts."""
+        source, offer, folder, given = candidate.source, candidate.offer, candidate.folder, self._given
+        assert source and offer
+        record = self._found.ledger.sources.get(source.name)
+        if not folder and (self._is_asked_for(source, offer) or (source.trust and record is None)):
+            return replace(candidate, granted=sorted(offer.powers))
+        gained = self._waiting(source, offer, folder)
+        if not (gained or offer.fault):
+            return candidate
+        asks_for_more = folder and any((source.name, part) in given.parts for part in folder.kind.parts)
+        # The part that was asked for is all that it gains, unless an update has come or waits.
+        if asks_for_more and record and record.commit == candidate.commit and offer.path not in record.holds:
+            return replace(candidate, granted=gained)
+        if gained and candidate.identity in given.approved:
+            return replace(candidate, granted=gained, is_approved=True)
+        # An update that does not go live brings no new name either, unless the config gave it.
+        hold = record.holds.get(offer.path) if record and not folder else None
+        last_live = hold.live if hold else None
+        was = folder or last_live
+        name = was.name if was and offer.name not in source.selection.rename.values() else offer.name
+        return replace(candidate, name=name, gained=gained, last_live=last_live)
+
+    def _is_asked_for(self, source: Source, offer: Offer) -> bool:
+        if source.name in self._given.added or (source.name, offer.name) in self._given.asked_for:
+            return True
+        # A ledger of format 1 does not say which skills wait, so any of its repository's may.
+        return source.name in self.welcome and not any(
+            record.repository == source.repository and (offer.path in record.holds or record.old_consent)
+            for record in self._found.elsewhere or ()
+        )
+
+    def _waiting(self, source: Source, offer: Offer, folder: Folder | None) -> list[Power]:
+        """Find what an offer has to wait for, at its source's level."""
+        is_checked = isinstance(source, GitSource) and not source.trust
+        if not is_checked or offer.fault or (folder and is_installed(offer, folder)):
+            return []
+        accepted = self._found.consent.get(source.repository, {}).get(offer.path, ())
+        if folder and folder.receipt and not accepted:  # It has moved, or its repository has.
+            accepted = self._found.consent.get(folder.receipt.repository, {}).get(folder.receipt.path, ())
+        files, powers = files_id(offer.files), set[Power]()
+        same = [version for version in accepted if version.files == files]
+        if not same:
+            copies = self._copies.get(folder.identity, []) if folder else []
+            powers = _gained(offer, folder, copies, accepted) | self._neighbours.gained(source, offer, folder)
+        # A project's consent covers powers, but is no reading of the whole update for the home.
+        is_read = any(self._site.project or not version.in_project for version in same)
+        if source.hold == "all" and not is_read:
+            powers.add(Power(PowerKind.UPDATE, "all of its files", files))
+        return sorted(_grants_among(powers, offer) if source.hold == "grants" else powers)
+
+
+def _first_syncs(site: Site, found: Found, with_folders: set[str]) -> set[str]:
+    """Find the sources that get consent just by being there: a new project's, or the person's new ones."""
+    known = found.ledger.sources.keys() | {folder.source for folder in found.folders} | with_folders
+    new = {name: source for name, source in site.config.sources.items() if name not in known}
+    if site.project:
+        return set(new) if found.elsewhere is not None else set()
+    return {name for name, source in new.items() if source.repository not in found.consent}
+
+
+def _gained(
     offer: Offer, folder: Folder | None, copies: Sequence[Folder], accepted: Sequence[Accepted]
-) -> list[Power]:
-    """The powers of what would go live that the person has neither accepted nor got live already."""
-    receipt = folder.receipt if folder else None
-    if not _is_new(offer, folder, accepted):
-        return []
+) -> set[Power]:
+    """Find the powers of what would go live that the person has neither accepted nor got live already."""
     from syncd.content.covering import uncovered  # Few passes have an update.
 
-    latest = accepted[-1] if accepted else _as_installed(folder)
+    receipt = folder.receipt if folder else None
+    # Where no consent is on record, the receipt tells whether the model could start it.
+    unrecorded = Accepted(human_only=HUMAN_ONLY_AGENTS if receipt and receipt.human_only else frozenset())
+    latest = accepted[-1] if accepted else unrecorded
     wanted = offer.powers.union(*(_run_by_edits(offer, edited) for edited in (folder, *copies) if edited))
     new: set[Power] = set()
     if wanted and all(uncovered(wanted, version.powers) for version in accepted):
@@ -57,71 +129,25 @@ def gained(
         new.update(uncovered(wanted, live))
     if not latest.human_only <= offer.human_only and (receipt is None or receipt.human_only):
         new.add(MODEL_START)
-    return sorted(new)
+    return new
 
 
-def waiting(
-    hold: HoldLevel, powers: set[Power], offer: Offer, folder: Folder | None, accepted: Sequence[Accepted]
-) -> list[Power]:
-    """What an offer that gains these powers has to wait for, at its source's level."""
-    if hold == "all" and _is_new(offer, folder, accepted):
-        return sorted({*powers, Power(PowerKind.UPDATE, "all of its files", files_id(offer.files))})
-    if hold == "grants":
-        # A plugin's hooks and servers are declared in JSON files, so a change to those may be a grant.
-        is_plugin = any(power.kind == PowerKind.PLUGIN for power in offer.powers)
-        return sorted(
-            power
-            for power in powers
-            if power.kind not in CODE_KINDS or (is_plugin and power.subject.lower().endswith(".json"))
-        )
-    return sorted(powers)
-
-
-def after_accepting(
-    accepted: tuple[Accepted, ...], candidate: Candidate, *, in_project: bool
-) -> tuple[Accepted, ...]:
-    """A skill's consent once the candidate's offer is part of it. Most offers add nothing."""
-    offer, folder = candidate.offer, candidate.folder
-    assert offer
-    latest = accepted[-1] if accepted else Accepted()
-    is_alike = (offer.powers, offer.human_only) == (latest.powers, latest.human_only)
-    holds_all = candidate.source and candidate.source.hold == "all"
-    # With no receipt to show that it has been checked, each pass would look for its callers again.
-    stays_uninstalled = not folder and not candidate.is_live
-    if is_alike and not (candidate.granted or holds_all or stays_uninstalled):
-        return accepted
-    at_home = Accepted(offer.powers, offer.human_only, files_id(offer.files))
-    was_read = candidate.is_approved and any(power.kind == PowerKind.UPDATE for power in candidate.granted)
-    version = replace(at_home, in_project=in_project and not was_read and at_home not in accepted)
-    if version in accepted and not candidate.granted:
-        return accepted  # A project and the home may be at different commits for good.
-    is_change = candidate.granted or offer.human_only > latest.human_only
-    if is_change and folder and folder.receipt and not folder.receipt.unvetted:
-        # Its own powers may not stand for the outgoing version, so a revert to it is known by its files.
-        outgoing = files_id(folder.receipt.offered)
-        if outgoing not in {other.files for other in accepted if in_project or not other.in_project}:
-            accepted = (*accepted, Accepted(files=outgoing, in_project=in_project))
-    others = (other for other in accepted if replace(other, in_project=False) != at_home)
-    return (*others, version)[-_VERSIONS_KEPT:]
-
-
-def _is_new(offer: Offer, folder: Folder | None, accepted: Sequence[Accepted]) -> bool:
-    if offer.fault or (folder and is_installed(offer, folder)):
-        return False
-    return not accepted or files_id(offer.files) not in {version.files for version in accepted}
+def _grants_among(powers: set[Power], offer: Offer) -> set[Power]:
+    """Leave out changed code. A plugin's JSON files declare its hooks and servers, so those are grants."""
+    is_plugin = any(power.kind == PowerKind.PLUGIN for power in offer.powers)
+    return {
+        power
+        for power in powers
+        if power.kind not in CODE_KINDS or (is_plugin and power.subject.lower().endswith(".json"))
+    }
 
 
 def is_installed(offer: Offer, folder: Folder) -> bool:
+    """Whether a folder has the offer's files, however they were adapted."""
     receipt = folder.receipt
     if receipt is None or receipt.unvetted:
         return False
     return receipt.files == offer.files or receipt.committed == offer.committed
-
-
-def _as_installed(folder: Folder | None) -> Accepted:
-    """What a receipt tells, where no consent is on record."""
-    is_human_only = folder and folder.receipt and folder.receipt.human_only
-    return Accepted(human_only=HUMAN_ONLY_AGENTS if is_human_only else frozenset())
 
 
 def _live_powers(folder: Folder) -> frozenset[Power]:
@@ -151,22 +177,16 @@ def _run_by_edits(offer: Offer, folder: Folder) -> set[Power]:
     }
 
 
-class Neighbours:
+class _Neighbours:
     """What agents load along with a site's skills. It is read from disk, and only once an update is due."""
 
     def __init__(self, site: Site, found: Found) -> None:
         self._site, self._found = site, found
 
-    def gained(
-        self, source: Source, offer: Offer, folder: Folder | None, accepted: Sequence[Accepted]
-    ) -> set[Power]:
+    def gained(self, source: Source, offer: Offer, folder: Folder | None) -> set[Power]:
         """The offer's changed files that another skill or a bundle would run, and which that is."""
         receipt = folder.receipt if folder else None
         vetted = receipt.offered if receipt and not receipt.unvetted else {}
-        if offer.files == vetted or files_id(offer.files) in {version.files for version in accepted}:
-            return set()
-        if folder and is_installed(offer, folder):  # Only the adapting differs, as for `on_request`.
-            return set()
         live = folder.files if folder else {}
         changed = {
             path: file
@@ -262,6 +282,7 @@ def held_removals(
 
 
 def settings_of(source: Source) -> str:
+    """Digest the keys that say where a source's skills come from."""
     ref, _ = source.versioning
     return digest(
         source.repository, ref, source.selection.path, source.selection.plugins, *source.selection.parts
@@ -269,5 +290,6 @@ def settings_of(source: Source) -> str:
 
 
 def filters_of(source: Source) -> str:
+    """Digest the keys that say which of them it takes."""
     selection = source.selection
     return digest(selection.include, selection.exclude, selection.rename, *selection.needed)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from syncd.config.model import Config, GitSource, Source
+from syncd.config.model import Config, Source
 from syncd.content.offers import Offer
 from syncd.reconcile import holds
 from syncd.reconcile.candidate import Candidate
@@ -27,6 +27,7 @@ class Pairing(Struct, frozen=True):
 
 
 def pair(site: Site, found: Found, given: holds.Given) -> Pairing:
+    """Make a candidate of each offer and of each folder that stays, and find the folders that go."""
     config = site.config
     installed = [folder for folder in found.folders if folder.receipt]
     offers = [
@@ -39,12 +40,7 @@ def pair(site: Site, found: Found, given: holds.Given) -> Pairing:
         if not folder.receipt
     ]
     matched = Counter(offers[index][0].name for index in matches)
-    welcome = given.added | given.welcome | _first_syncs(site, found, set(matched))
-    welcome |= {name for name, part in given.parts if part in site.kind.parts}
-    neighbours = holds.Neighbours(site, found)
-    copies: dict[Key, list[Folder]] = {}
-    for copy in found.copies:
-        copies.setdefault(copy.identity, []).append(copy)
+    gate = holds.Gate(site, found, given, set(matched))
     for index, (source, offer) in enumerate(offers):
         folder = matches.get(index)
         if folder or not offer.doubtful:
@@ -53,8 +49,7 @@ def pair(site: Site, found: Found, given: holds.Given) -> Pairing:
                 candidate = replace(candidate, provided_to=agents)
             if formers := former_names(found.ledger, source.name, offer.path):
                 candidate = replace(candidate, former_names=formers)
-            its_copies = copies.get(folder.identity, []) if folder else []
-            candidates.append(_with_consent(site, found, candidate, its_copies, neighbours, given, welcome))
+            candidates.append(gate.check(candidate))
     unmatched, leftovers = _unmatched(site, installed, list(matches.values()))
     leaving = []
     for name, folders in unmatched.items():
@@ -64,7 +59,7 @@ def pair(site: Site, found: Found, given: holds.Given) -> Pairing:
         leaving += [folder for folder in folders if folder.path not in kept]
     kept_beside = _still_needed(config, candidates, leaving)
     leaving = [folder for folder in leaving if all(folder is not other.folder for other in kept_beside)]
-    return Pairing(candidates + kept_beside, leaving, leftovers, welcome)
+    return Pairing(candidates + kept_beside, leaving, leftovers, gate.welcome)
 
 
 def _still_needed(config: Config, candidates: list[Candidate], leaving: list[Folder]) -> list[Candidate]:
@@ -98,68 +93,6 @@ def _unmatched(
             known.add(folder.identity)
             by_source.setdefault(folder.source, []).append(folder)
     return by_source, leftovers
-
-
-def _first_syncs(site: Site, found: Found, matched: set[str]) -> set[str]:
-    """The sources that get consent just by being there: a new project's, or the person's new ones."""
-    known = found.ledger.sources.keys() | {folder.source for folder in found.folders} | matched
-    new = {name: source for name, source in site.config.sources.items() if name not in known}
-    if site.project:
-        return set(new) if found.elsewhere is not None else set()
-    return {name for name, source in new.items() if source.repository not in found.consent}
-
-
-def _is_held_elsewhere(found: Found, source: Source, offer: Offer) -> bool:
-    """A ledger of format 1 does not say which skills wait, so any of its repository's may."""
-    return any(
-        record.repository == source.repository and (offer.path in record.holds or record.old_consent)
-        for record in found.elsewhere or ()
-    )
-
-
-def _with_consent(
-    site: Site,
-    found: Found,
-    candidate: Candidate,
-    copies: list[Folder],
-    neighbours: holds.Neighbours,
-    given: holds.Given,
-    welcome: frozenset[str],
-) -> Candidate:
-    """The candidate with the powers that wait, or with those that this pass accepts."""
-    source, offer, folder = candidate.source, candidate.offer, candidate.folder
-    assert source and offer
-    record = found.ledger.sources.get(source.name)
-    is_welcome = source.name in welcome and not _is_held_elsewhere(found, source, offer)
-    is_asked_for = is_welcome or source.name in given.added or (source.name, offer.name) in given.asked_for
-    if not folder and (is_asked_for or (source.trust and record is None)):
-        return replace(candidate, granted=sorted(offer.powers))
-    gained = []
-    if isinstance(source, GitSource) and not source.trust:
-        accepted = found.consent.get(source.repository, {}).get(offer.path, ())
-        if folder and folder.receipt and not accepted:  # It has moved, or its repository has.
-            accepted = found.consent.get(folder.receipt.repository, {}).get(folder.receipt.path, ())
-        powers = {
-            *holds.gained(offer, folder, copies, accepted),
-            *neighbours.gained(source, offer, folder, accepted),
-        }
-        # A project's consent covers powers, but is no reading of the whole update for the home.
-        seen = [version for version in accepted if site.project or not version.in_project]
-        gained = holds.waiting(source.hold, powers, offer, folder, seen)
-    asks_for_more = folder and any((source.name, part) in given.parts for part in folder.kind.parts)
-    # The part that was asked for is all that it gains, unless an update has come or waits.
-    if asks_for_more and record and record.commit == candidate.commit and offer.path not in record.holds:
-        return replace(candidate, granted=gained)
-    if gained and candidate.identity in given.approved:
-        return replace(candidate, granted=gained, is_approved=True)
-    if not (gained or offer.fault):
-        return candidate
-    # An update that does not go live brings no new name either, unless the config gave it.
-    hold = record.holds.get(offer.path) if record and not folder else None
-    last_live = hold.live if hold else None
-    was = folder or last_live
-    name = was.name if was and offer.name not in source.selection.rename.values() else offer.name
-    return replace(candidate, name=name, gained=gained, last_live=last_live)
 
 
 def _match(offers: list[tuple[Source, Offer]], installed: list[Folder], config: Config) -> dict[int, Folder]:

@@ -4,17 +4,19 @@ from msgspec.structs import replace
 
 from syncd.config.model import GitSource
 from syncd.content.offers import Catalog
+from syncd.content.power import PowerKind
 from syncd.reconcile import holds
 from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.observe import Found
 from syncd.reconcile.sharing import wishes_of
 from syncd.reconcile.site import Site
-from syncd.store.consent import Consent
+from syncd.store.consent import Accepted, Consent, files_id
 from syncd.store.folder import Folder
 from syncd.store.ledger import Hold, Ledger, SourceRecord
 from syncd.util.cache import digest
 
 _PAST_KEPT = 20
+_VERSIONS_KEPT = 20
 
 
 def next_ledger(site: Site, found: Found, candidates: list[Candidate]) -> Ledger:
@@ -90,7 +92,7 @@ def new_consent(site: Site, found: Found, candidates: list[Candidate]) -> dict[s
         # What git checks out is the project's to review, and no consent for use anywhere else.
         if isinstance(source, GitSource) and offer and (candidate.granted or not site.config.commit):
             before = found.consent.get(source.repository, {}).get(offer.path, ())
-            if (after := holds.after_accepting(before, candidate, in_project=bool(site.project))) != before:
+            if (after := _after_accepting(before, candidate, in_project=bool(site.project))) != before:
                 changes.setdefault(source.repository, {})[offer.path] = after
     if site.kind.bundling:
         # Without the bundle, its skills' code changes unheld. So one that leaves must not return unasked.
@@ -99,6 +101,34 @@ def new_consent(site: Site, found: Found, candidates: list[Candidate]) -> dict[s
             if receipt and found.consent.get(receipt.repository, {}).get(receipt.path):
                 changes.setdefault(receipt.repository, {}).setdefault(receipt.path, ())
     return changes
+
+
+def _after_accepting(
+    accepted: tuple[Accepted, ...], candidate: Candidate, *, in_project: bool
+) -> tuple[Accepted, ...]:
+    """Add the candidate's offer to a skill's consent. Most offers add nothing."""
+    offer, folder = candidate.offer, candidate.folder
+    assert offer
+    latest = accepted[-1] if accepted else Accepted()
+    is_alike = (offer.powers, offer.human_only) == (latest.powers, latest.human_only)
+    holds_all = candidate.source and candidate.source.hold == "all"
+    # With no receipt to show that it has been checked, each pass would look for its callers again.
+    stays_uninstalled = not folder and not candidate.is_live
+    if is_alike and not (candidate.granted or holds_all or stays_uninstalled):
+        return accepted
+    at_home = Accepted(offer.powers, offer.human_only, files_id(offer.files))
+    was_read = candidate.is_approved and any(power.kind == PowerKind.UPDATE for power in candidate.granted)
+    version = replace(at_home, in_project=in_project and not was_read and at_home not in accepted)
+    if version in accepted and not candidate.granted:
+        return accepted  # A project and the home may be at different commits for good.
+    is_change = candidate.granted or offer.human_only > latest.human_only
+    if is_change and folder and folder.receipt and not folder.receipt.unvetted:
+        # Its own powers may not stand for the outgoing version, so a revert to it is known by its files.
+        outgoing = files_id(folder.receipt.offered)
+        if outgoing not in {other.files for other in accepted if in_project or not other.in_project}:
+            accepted = (*accepted, Accepted(files=outgoing, in_project=in_project))
+    others = (other for other in accepted if replace(other, in_project=False) != at_home)
+    return (*others, version)[-_VERSIONS_KEPT:]
 
 
 def until_gone(before: Ledger, after: Ledger, leaving: list[Folder]) -> Ledger:

@@ -115,7 +115,11 @@ def test_a_folder_follows_its_skill(name, repository, offered, is_followed):
     ],
 )
 def test_what_an_offer_gains(powers, accepted, gained):
-    assert holds.gained(offer("ui", powers=frozenset(powers)), None, [], accepted) == gained
+    team = source("team")
+    site = site_of(team)
+    found = found_of(site, {"team": [offer("ui", powers=frozenset(powers))]})
+    found = replace(found, consent={team.repository: {"ui": tuple(accepted)}})
+    assert pair(site, found, holds.Given()).candidates[0].gained == gained
 
 
 @pytest.mark.parametrize(
