@@ -20,7 +20,7 @@ from syncd.store.version import Version
 from syncd.util.problems import Problem
 
 
-class Links:
+class SkillLinks:
     """Which skills each bundle links to: its own source's, that are live and lie in its folder."""
 
     def __init__(self, site: Site, bundles: StorePlan, skills: list[Candidate]) -> None:

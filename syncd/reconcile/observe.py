@@ -20,6 +20,7 @@ from syncd.sources.catalog import catalog_of
 from syncd.sources.fetch import source_problem
 from syncd.store.consent import Consent
 from syncd.store.folder import Folder, folder_by, read_folder
+from syncd.store.history import Action, Change
 from syncd.store.layout import Store
 from syncd.store.ledger import Ledger, SourceRecord, read_ledger
 from syncd.store.scan import Scanner
@@ -44,6 +45,9 @@ class AgentFolder(Struct, frozen=True):
     borrowed: set[str] = set()  # Those of the links that another store made, and that therefore stay.
     files: "list[LooseFile]" = []  # For a kind of generated files: syncd's, live and then parked,
     taken: dict[str, str] = {}  # and the paths of the others, by name and by file name.
+
+    def change(self, action: Action, name: str, path: str, site: Site, source: str = "") -> Change:
+        return Change(action, name, source, agent=self.agents[0].id, path=path, project=site.project)
 
 
 class Found(Struct, frozen=True):

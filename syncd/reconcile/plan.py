@@ -9,12 +9,11 @@ from syncd.reconcile import bundles, findings
 from syncd.reconcile.holds import Given
 from syncd.reconcile.observe import Found, observe
 from syncd.reconcile.pair import pair
-from syncd.reconcile.plan_agents import AgentFolderPlan, plan_agent_folders
+from syncd.reconcile.plan_agents import AgentFolderPlan, AgentPlanner
 from syncd.reconcile.plan_store import StorePlan, plan_store
 from syncd.reconcile.remember import new_consent, next_ledger
 from syncd.reconcile.resolve import resolve
 from syncd.reconcile.site import Site
-from syncd.reconcile.steps import Arrival
 from syncd.reconcile.transfers import MoveIn, Transfer
 from syncd.store.clashes import Resolution
 from syncd.store.consent import Consent
@@ -71,15 +70,9 @@ class Plan(Struct, frozen=True):
 
     @property
     def pending(self) -> list[Change]:
-        changes = [step.change for step in self.store.steps if step.is_reported]
-        for plan in self.agent_folders:
-            changes += [step.change for step in plan.steps if step.is_reported]
-            changes += [step.change for step in plan.files.steps if step.is_reported]
-            unlinks = [plan.link_change("unlink", name, self.site) for name in plan.unlinks]
-            taken_by_copies = {step.change.path for step in plan.steps if isinstance(step, Arrival)}
-            changes += [change for change in unlinks if change.path not in taken_by_copies]
-            changes += [plan.link_change("link", name, self.site) for name in plan.links]
-        return changes
+        """The changes that applying it would report."""
+        steps = [*self.store.steps, *(step for plan in self.agent_folders for step in plan.steps)]
+        return [step.change for step in steps if step.is_reported]
 
     def notes(self) -> Iterator[Problem]:
         """What is worth saying once, with the changes that it belongs to."""
@@ -112,15 +105,14 @@ def plan_from(site: Site, found: Found, options: PassOptions, scanner: Scanner) 
     links = None
     if site.skills and site.kind.bundling and store.versions:
         skills = make_plan(site.skills, PassOptions(options.commits, given=options.given))
-        links = bundles.Links(site, store, skills.store.candidates)
+        links = bundles.SkillLinks(site, store, skills.store.candidates)
     if site.kind.generate:
         from syncd.reconcile.plan_files import plan_file_folders  # Few homes have subagents.
 
         agent_folders = plan_file_folders(site, found.agent_folders, store, options.reset)
     else:
-        agent_folders = plan_agent_folders(
-            site, found.agent_folders, store, scanner, options.reset, links, options.in_bundles
-        )
+        planner = AgentPlanner(site, store, scanner, options.reset, links, options.in_bundles)
+        agent_folders = planner.plan(found.agent_folders)
     # Offline, a source that was never fetched is no failure.
     problems = [
         replace(problem, level="warning") if problem.code == "not-fetched" else problem

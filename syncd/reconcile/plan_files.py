@@ -15,10 +15,9 @@ from syncd.reconcile.observe import AgentFolder
 from syncd.reconcile.plan_agents import AgentFolderPlan
 from syncd.reconcile.plan_store import StorePlan, live_path
 from syncd.reconcile.site import Site
-from syncd.reconcile.steps import FilePlan, FileStep
+from syncd.reconcile.steps import AgentStep, FilePlan, FileStep
 from syncd.sources.catalog import maker
 from syncd.store.clashes import Clash, Resolution
-from syncd.store.history import Action, Change
 from syncd.store.loose import LooseFile
 from syncd.store.merge import Texts, merge_file
 from syncd.store.trash import TrashReason
@@ -108,7 +107,7 @@ class _Planner:
         self._site, self._folder, self._store = site, folder, store
         self._generator, self._reset = generator, reset
         self._agent = folder.agents[0]
-        self._files = FilePlan()
+        self._files, self._steps = FilePlan(), list[AgentStep]()
         self._own = _files_by_candidate(folder.files, store.candidates)
 
     def plan(self, reached_elsewhere: set[str]) -> AgentFolderPlan:
@@ -134,7 +133,7 @@ class _Planner:
             if (outline or old) and name not in self._files.refused:
                 serves.add(name)
         self._plan_leaving(kept)
-        return AgentFolderPlan(self._folder, serves, blocked, {}, [], [], {}, files=self._files)
+        return AgentFolderPlan(self._folder, serves, blocked, self._steps, files=self._files)
 
     def _is_served(self, candidate: Candidate) -> bool:
         is_installed = candidate.is_live and candidate.source and candidate.name in self._store.versions
@@ -172,8 +171,8 @@ class _Planner:
                 content, written = edited.content, edited.written
                 if (edited.path, edited.origin) == (path, origin):
                     return
-        change = self._change("copy", name, path, candidate.source.name)
-        self._files.steps.append(FileStep(change, old, with_receipt(content, origin, written), reason))
+        change = self._folder.change("copy", name, path, self._site, candidate.source.name)
+        self._steps.append(FileStep(change, old, with_receipt(content, origin, written), reason))
 
     def _merged(self, edited: LooseFile, base: bytes | None, newer: bytes) -> bytes | Clash:
         kind, sides = self._site.kind, [File(REGULAR, blob_id(data)) for data in (edited.content, newer)]
@@ -194,20 +193,18 @@ class _Planner:
         }
         live = {file.origin.name: file.content for file in self._folder.files if self._is_live(file)}
         for file in (file for file in self._folder.files if file.path not in kept):
-            change, is_live = self._change("uncopy", file.origin.name, file.path), self._is_live(file)
+            change = self._folder.change("uncopy", file.origin.name, file.path, self._site)
+            is_live = self._is_live(file)
             if file.is_edited and file.path in owners:
                 self._keep_base(file, owners[file.path])
-                self._files.steps.extend([FileStep(change, file, parks=True)] if is_live else [])
+                self._steps.extend([FileStep(change, file, parks=True)] if is_live else [])
                 continue
             is_spare = not file.is_edited or (not is_live and live.get(file.origin.name) == file.content)
             reason: TrashReason | None = None if is_spare else "removed" if is_live else "interrupted"
-            self._files.steps.append(FileStep(change, file, None, reason, is_reported=is_live))
+            self._steps.append(FileStep(change, file, None, reason, is_reported=is_live))
 
     def _is_live(self, file: LooseFile) -> bool:
         return os.path.dirname(file.path) == self._folder.path
-
-    def _change(self, action: Action, name: str, path: str, source: str = "") -> Change:
-        return Change(action, name, source, "", self._agent.id, path, self._site.project)
 
 
 def _files_by_candidate(

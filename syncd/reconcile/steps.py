@@ -79,10 +79,25 @@ class FileStep(_Step, frozen=True):
     parks: bool = False  # The old one is kept, as it may return.
 
 
-class FilePlan(Struct, frozen=True):
-    """What becomes of the generated files in one agent's folder. The tables are by name."""
+class Link(_Step, frozen=True):
+    """Make or correct an agent's link at `change.path`."""
 
-    steps: list[FileStep] = []
+    change: Change
+    target: str
+
+
+class Unlink(_Step, frozen=True):
+    """Delete an agent's link at `change.path`."""
+
+    change: Change
+
+
+AgentStep = Step | FileStep | Link | Unlink
+
+
+class FilePlan(Struct, frozen=True):
+    """How the generated files in one agent's folder stand. The tables are by name."""
+
     refused: dict[str, str] = {}  # Why the agent does not get each.
     edited: "dict[str, LooseFile]" = {}
     conflicts: dict[str, bytes] = {}  # The new files with which edits do not merge.
@@ -107,12 +122,13 @@ def bring_to(
     change: Change,
     cache_folder: str,
     *,
-    reset: bool,
-    is_managed: bool,
+    reset: bool = False,
+    is_managed: bool = False,
     is_committed: bool = False,
 ) -> Outcome:
-    """With no `wanted` version, the folder keeps its content. A managed version wins a conflict.
+    """Plan the step that makes a folder the `wanted` version, with the person's edits merged in.
 
+    With no `wanted` version, the folder keeps its content. A managed version wins a conflict.
     A committed folder gets exactly the wanted receipt, so that it is the same whichever way it got there.
     """
     if folder is None:

@@ -189,7 +189,7 @@ def test_any_plan_spares_the_persons_folders_gives_each_name_once_and_leaves_not
         steps, live = plan.store.steps, [item for item in plan.store.candidates if item.is_live]
         assert all(step.folder.receipt for step in steps if isinstance(step, Replace | Remove)), seed
         assert len({candidate.name for candidate in live}) == len(live), seed
-        links = plan.agent_folders[0].links
+        links = {step.change.skill: step.target for step in plan.agent_folders[0].steps}
         assert links.keys() == {item.name for item in live if item.state != "disabled"}, seed
         again = plan_of(site, offers, carried_out(site, folders, steps), links=links, ledger=plan.ledger)
         assert (again.store.steps, again.pending) == ([], []), seed

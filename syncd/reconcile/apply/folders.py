@@ -40,7 +40,7 @@ class Applier:
         self.raced = False
 
     def apply(self, store: Store, steps: list[Step], yielding: Collection[str] = ()) -> None:
-        """Apply one store's steps. `yielding` are the paths of links that a copy may replace."""
+        """Apply one store's steps. `yielding` are the names of links that a copy may replace."""
         if not steps:
             return
         self._yielding = yielding
@@ -93,7 +93,7 @@ class Applier:
         self.moved[step.folder.path] = step.change.path
 
     def _put_in_place(self, store: Store, step: Arrival, incoming: str, leaving: set[str]) -> None:
-        if step.change.path in self._yielding and os.path.islink(step.change.path):
+        if step.change.skill in self._yielding and os.path.islink(step.change.path):
             _replace_link(store, step.change.path, incoming)
             return
         holder = step.change.path if step.change.path in leaving else as_spelled(step.change.path)

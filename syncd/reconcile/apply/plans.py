@@ -3,6 +3,7 @@
 import errno
 import os
 import time
+from collections.abc import Collection
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -10,19 +11,20 @@ from msgspec.structs import replace
 from syncd.agents.detect import Agent
 from syncd.kinds.known import BUNDLE_KINDS
 from syncd.reconcile.apply.folders import Applier
+from syncd.reconcile.observe import AgentFolder
 from syncd.reconcile.plan import Plan
 from syncd.reconcile.plan_agents import AgentFolderPlan
 from syncd.reconcile.remember import until_gone
 from syncd.reconcile.report import Report
 from syncd.reconcile.sharing import note_applied
 from syncd.reconcile.site import Site
-from syncd.reconcile.steps import Arrival, Install, Move, Park, Remove, Step
+from syncd.reconcile.steps import Arrival, FileStep, Install, Link, Move, Park, Remove, Step, Unlink
 from syncd.store.consent import note_project, write_consent
-from syncd.store.history import Action
 from syncd.store.layout import Store
 from syncd.store.ledger import Ledger, write_ledger
 from syncd.store.receipt import DamagedReceiptError, read_receipt
 from syncd.store.scan import Scanner
+from syncd.store.staging import RaceError
 from syncd.store.swap import same_mount
 from syncd.util.files import entries
 from syncd.util.problems import disk_problem
@@ -69,24 +71,15 @@ def _short_of_committed(plan: Plan) -> Plan:
     """Leave out all that git would show. Only a person's command changes what a project commits."""
     left = {step.change.skill for step in plan.store.steps}
     agent_folders = [
-        _without(served, frozenset(f"{served.agent_folder.path}/{name}" for name in left))
+        _without(served, {f"{served.agent_folder.path}/{name}" for name in left})
         for served in plan.agent_folders
         if served.agent_folder.path not in plan.site.shared_folders
     ]
     return replace(plan, store=replace(plan.store, steps=[]), agent_folders=agent_folders)
 
 
-def _without(plan: AgentFolderPlan, paths: frozenset[str]) -> AgentFolderPlan:
-    if not paths:
-        return plan
-    folder = plan.agent_folder.path
-    return replace(
-        plan,
-        links={name: target for name, target in plan.links.items() if f"{folder}/{name}" not in paths},
-        unlinks=[name for name in plan.unlinks if f"{folder}/{name}" not in paths],
-        steps=[step for step in plan.steps if step.change.path not in paths],
-        files=replace(plan.files, steps=[step for step in plan.files.steps if step.change.path not in paths]),
-    )
+def _without(plan: AgentFolderPlan, paths: Collection[str]) -> AgentFolderPlan:
+    return replace(plan, steps=[step for step in plan.steps if step.change.path not in paths])
 
 
 def _prepare(plan: Plan, ledger: Ledger, steps: list[Step]) -> None:
@@ -166,48 +159,46 @@ def _withdraw_from_bundles(site: Site, steps: list[Step]) -> None:
 
 def _serve(applier: Applier, plan: AgentFolderPlan) -> None:
     """Bring one agent's folder up to date: its generated files, links and copies."""
-    folder, store = plan.agent_folder.path, plan.agent_folder.store
-    files = [step for step in plan.files.steps if step.change.skill not in applier.failed]
-    has_arrivals = any(isinstance(step, Arrival) for step in plan.steps) or any(step.data for step in files)
-    if (plan.links or has_arrivals) and not _make_skills_folder(plan.agent):
+    folder = plan.agent_folder
+    steps = [step for step in plan.steps if step.change.skill not in applier.failed]
+    files = [step for step in steps if isinstance(step, FileStep)]
+    has_arrivals = any(isinstance(step, Link | Arrival) for step in steps) or any(step.data for step in files)
+    if has_arrivals and not _make_skills_folder(plan.agent):
         return
     if files:
         from syncd.reconcile.apply.files import apply_files  # Few homes have such a kind.
 
-        apply_files(applier, store, files)
+        apply_files(applier, folder.store, files)
     # Where a link and a copy replace each other they trade places, so that the name is never vacant.
-    steps = [step for step in plan.steps if step.change.skill not in applier.failed]
-    arriving = {step.change.path for step in steps if isinstance(step, Arrival)}
-    going = {step.folder.path for step in steps if isinstance(step, Park | Remove)}
-    traded = [name for name in plan.links if f"{folder}/{name}" in going]
-    _links(applier, plan, "unlink", [name for name in plan.unlinks if f"{folder}/{name}" not in arriving])
-    _links(applier, plan, "link", traded, over_copies=True)
-    applier.apply(store, steps, yielding={f"{folder}/{name}" for name in plan.unlinks})
-    _links(applier, plan, "link", [name for name in plan.links if name not in traded])
+    copies = [step for step in steps if isinstance(step, Step)]
+    going = {step.folder.path for step in copies if isinstance(step, Park | Remove)}
+    for step in steps:
+        if isinstance(step, Unlink) or (isinstance(step, Link) and step.change.path in going):
+            _link(applier, folder, step, going)
+    applier.apply(folder.store, copies, yielding=folder.links)
+    for step in steps:
+        if isinstance(step, Link) and step.change.path not in going:
+            _link(applier, folder, step, going)
 
 
-def _links(
-    applier: Applier, plan: AgentFolderPlan, action: Action, names: list[str], *, over_copies: bool = False
-) -> None:
-    store, existing = plan.agent_folder.store, plan.agent_folder.links
-    for name in (name for name in names if name not in applier.failed):
-        path = f"{plan.agent_folder.path}/{name}"
-        if name in existing and not os.path.islink(path):
-            applier.raced = True
-            continue
-        try:
-            if action == "unlink":
-                os.unlink(path)
-            elif over_copies:
-                applier.moved[path] = store.exchange(path, store.staged_link(name, plan.links[name]))
-            elif name in existing:
-                _point(store, path, plan.links[name])
-            else:
-                os.symlink(plan.links[name], path)
-        except FileExistsError:
-            applier.raced = True
+def _link(applier: Applier, folder: AgentFolder, step: Link | Unlink, going: set[str]) -> None:
+    """Make or delete a link. `going` are the paths of the copies that are to leave."""
+    name, path = step.change.skill, step.change.path
+    try:
+        if name in folder.links and not os.path.islink(path):
+            raise RaceError
+        if isinstance(step, Unlink):
+            os.unlink(path)
+        elif path in going:
+            applier.moved[path] = folder.store.exchange(path, folder.store.staged_link(name, step.target))
+        elif name in folder.links:
+            _point(folder.store, path, step.target)
         else:
-            applier.report.changes.append(plan.link_change(action, name, applier.site))
+            os.symlink(step.target, path)
+    except (RaceError, FileExistsError):
+        applier.raced = True
+    else:
+        applier.report.changes.append(step.change)
 
 
 def _point(store: Store, link: str, target: str) -> None:
