@@ -22,7 +22,7 @@ from syncd.store.loose import LooseFile
 from syncd.store.merge import Texts, merge_file
 from syncd.store.trash import TrashReason
 from syncd.store.version import Version
-from syncd.util import cache
+from syncd.util.cache import CacheFile, Memo, digest
 from syncd.util.files import read_bytes
 
 
@@ -34,26 +34,29 @@ class _Outline(Struct, frozen=True, array_like=True):
     refusal: str
 
 
+class _UnreadableError(Exception):
+    """The store's file cannot be read just now."""
+
+
 class _Generator:
+    """Has the kind write each agent's dialect of a stored file."""
+
     def __init__(self, site: Site, store: StorePlan) -> None:
         self._site, self._store = site, store
-        self._path = f"{site.paths.cache}/generated/{cache.digest(site.store.live)}"
-        self._cached = cache.load(self._path, dict[str, _Outline], maker=maker()) or {}
-        self._used: dict[str, _Outline] = {}
-        self._made: dict[tuple[str, str], Generated | None] = {}
+        path = f"{site.paths.cache}/generated/{digest(site.store.live)}"
+        self.outlines = Memo(CacheFile(path, maker()), _Outline)
+        self._made: dict[tuple[str, str], Generated] = {}
 
-    def outline(self, agent: Agent, candidate: Candidate) -> _Outline | None:
-        """None if the store's file cannot be read just now."""
+    def outline(self, agent: Agent, candidate: Candidate) -> _Outline:
+        def work_out() -> _Outline:
+            made = self.file(agent, candidate)
+            return _Outline(made.file_name, blob_id(made.data), made.refusal)
+
         marker = self._store.versions[candidate.name].files.get(self._site.kind.marker)
         key = f"{agent.id} {marker and marker.blob} {candidate.place} {candidate.name}"
-        outline = self._cached.get(key)
-        if outline is None and (made := self.file(agent, candidate)):
-            outline = _Outline(made.file_name, blob_id(made.data), made.refusal)
-        if outline:
-            self._used[key] = outline
-        return outline
+        return self.outlines.get(key, work_out)
 
-    def file(self, agent: Agent, candidate: Candidate) -> Generated | None:
+    def file(self, agent: Agent, candidate: Candidate) -> Generated:
         key = agent.id, candidate.name
         if key not in self._made:
             version = self._store.versions[candidate.name]
@@ -62,27 +65,26 @@ class _Generator:
         return self._made[key]
 
     def base(self, agent: Agent, file: LooseFile, candidate: Candidate) -> bytes | None:
-        """What an edited file held at first: as an earlier pass kept it, or as the store still gives it."""
+        """Find what an edited file held at first: as a pass kept it, or as the store still gives it."""
         with suppress(OSError):
             if blob_id(kept := read_bytes(f"{self._site.store.bases}/{file.written}")) == file.written:
                 return kept
         if (folder := candidate.folder) and folder.receipt:
             installed = Version(folder.receipt, folder.files, disk_path=folder.path)
-            made = self._generate(agent, file.origin.name, installed, folder.path)
-            return made.data if made and blob_id(made.data) == file.written else None
+            with suppress(_UnreadableError):
+                made = self._generate(agent, file.origin.name, installed, folder.path)
+                return made.data if blob_id(made.data) == file.written else None
         return None
 
-    def save(self) -> None:
-        if self._used != self._cached:
-            cache.save(self._path, self._used, maker=maker())
-
-    def _generate(self, agent: Agent, name: str, version: Version, folder: str) -> Generated | None:
+    def _generate(self, agent: Agent, name: str, version: Version, folder: str) -> Generated:
         kind = self._site.kind
         assert kind.generate
         marker = version.read(version.files.keys() & {kind.marker}).get(kind.marker)
+        if marker is None:
+            raise _UnreadableError
         if self._site.config.commit:  # Each clone lies somewhere else.
             folder = os.path.relpath(folder, self._site.project)
-        return None if marker is None else kind.generate(agent.id, name, marker, folder)
+        return kind.generate(agent.id, name, marker, folder)
 
 
 def plan_file_folders(
@@ -96,7 +98,7 @@ def plan_file_folders(
         elsewhere = [plans[path].serves for path in folder.agents[0].reads[1:] if path in plans]
         planner = _Planner(site, folder, store, generator, reset)
         plans[folder.path] = planner.plan(set[str]().union(*elsewhere))
-    generator.save()
+    generator.outlines.save()
     return list(plans.values())
 
 
@@ -117,16 +119,17 @@ class _Planner:
             # One that it finds in another's folder anyway must keep its limits.
             if self._agent.id in candidate.denied and name not in reached_elsewhere:
                 continue
-            outline = self._outline(candidate)
-            if outline and outline.refusal:
-                self._files.refused[name] = outline.refusal
-                # Only a file of its own keeps the agent from running another's without the limits.
-                if not (outline.file_name and name in reached_elsewhere):
+            outline = None
+            with suppress(_UnreadableError):  # Any old file stays as it is.
+                outline = self._outline(candidate)
+                if outline.refusal:
+                    self._files.refused[name] = outline.refusal
+                    # Only a file of its own keeps the agent from running another's without the limits.
+                    if not (outline.file_name and name in reached_elsewhere):
+                        continue
+                if name in self._folder.taken or outline.file_name in self._folder.taken:
+                    blocked.append(name)
                     continue
-            if outline and not self._folder.taken.keys().isdisjoint((name, outline.file_name)):
-                blocked.append(name)
-                continue
-            if outline:
                 self._bring_to(candidate, outline, old)
             if old:
                 kept.add(old.path)
@@ -139,35 +142,36 @@ class _Planner:
         is_installed = candidate.is_live and candidate.source and candidate.name in self._store.versions
         return bool(is_installed) and not self._agent.excluded
 
-    def _outline(self, candidate: Candidate) -> _Outline | None:
+    def _outline(self, candidate: Candidate) -> _Outline:
         if others := self._folder.agents[1:]:
             return _Outline("", "", f"its folder is also {others[0].row.name}'s, which needs another format")
         return self._generator.outline(self._agent, candidate)
 
     def _bring_to(self, candidate: Candidate, outline: _Outline, old: LooseFile | None) -> None:
+        """Plan the step that gives the agent the outlined file, with any edit of the old one merged in."""
         assert candidate.source
         name, path = candidate.name, f"{self._folder.path}/{outline.file_name}"
         origin = GeneratedFrom(name, candidate.source.repository, candidate.identity[1], outline.file_name)
         edited = old if old and old.is_edited else None
         base = self._keep_base(edited, candidate) if edited else None
-        is_reset = name in self._reset
-        is_current = old and (old.path, old.origin, old.written) == (path, origin, outline.blob)
-        if edited and not is_reset:
+        reason: TrashReason | None = None
+        if edited and name in self._reset:
+            edited, reason = None, "reset"
+        elif edited:
             self._files.edited[name] = edited
-        if is_current and not (edited and is_reset):
+        if old and not reason and (old.path, old.origin, old.written) == (path, origin, outline.blob):
             return
-        if not (made := self._generator.file(self._agent, candidate)):
-            return
-        content, written = made.data, outline.blob
-        reason: TrashReason | None = "reset" if edited and is_reset else None
-        if edited and not is_reset:
-            is_same = edited.written == outline.blob or edited.content == made.data
-            merged = edited.content if is_same else self._merged(edited, base, made.data)
-            if isinstance(merged, bytes) or candidate.scope == "managed":
-                content = merged if isinstance(merged, bytes) else made.data
-                reason = None if is_same else "merge"
+        content, written = self._generator.file(self._agent, candidate).data, outline.blob
+        if edited and (edited.written == written or edited.content == content):
+            content = edited.content
+        elif edited:
+            merged = self._merged(edited, base, content)
+            if isinstance(merged, bytes):
+                content, reason = merged, "merge"
+            elif candidate.scope == "managed":
+                reason = "merge"
             else:
-                self._files.conflicts[name], self._files.clashes[name] = made.data, merged
+                self._files.conflicts[name], self._files.clashes[name] = content, merged
                 content, written = edited.content, edited.written
                 if (edited.path, edited.origin) == (path, origin):
                     return
@@ -185,7 +189,7 @@ class _Planner:
         return base
 
     def _plan_leaving(self, kept: set[str]) -> None:
-        """An edited file is parked for as long as what it came from may return."""
+        """Take away the files that are not `kept`. An edited one is parked while its origin may return."""
         owners = {
             self._own[candidate.identity].path: candidate
             for candidate in self._store.candidates
@@ -197,10 +201,14 @@ class _Planner:
             is_live = self._is_live(file)
             if file.is_edited and file.path in owners:
                 self._keep_base(file, owners[file.path])
-                self._steps.extend([FileStep(change, file, parks=True)] if is_live else [])
+                if is_live:
+                    self._steps.append(FileStep(change, file, parks=True))
                 continue
-            is_spare = not file.is_edited or (not is_live and live.get(file.origin.name) == file.content)
-            reason: TrashReason | None = None if is_spare else "removed" if is_live else "interrupted"
+            reason: TrashReason | None = None
+            if file.is_edited and is_live:
+                reason = "removed"
+            elif file.is_edited and live.get(file.origin.name) != file.content:
+                reason = "interrupted"
             self._steps.append(FileStep(change, file, None, reason, is_reported=is_live))
 
     def _is_live(self, file: LooseFile) -> bool:
