@@ -160,7 +160,7 @@ def with_failures(report: Report, fetched: dict[str, Fetched]) -> Report:
 
 
 def _with_commits(where: Home | Project, lost: list[LostBase]) -> Iterator[LostBase]:
-    """A committed receipt may name no commit. Its files are then at one that the lock has had."""
+    """Give a base whose committed receipt names no commit those of earlier locks, until it is found."""
     from syncd.projects.merging import formerly_locked  # Few syncs have lost a base.
 
     for base in lost:

@@ -137,7 +137,7 @@ def _is_barred(site: Site, bundle: Candidate, agent: Agent) -> bool:
 
 
 def _is_linkable(skill: Candidate) -> bool:
-    """Commands and companions are no part of a bundle's skills folder."""
+    """Whether a bundle may link to it. Commands and companions are no part of its skills folder."""
     return bool(skill.is_live and skill.source and skill.is_skill) and not skill.identity[1].endswith(".md")
 
 

@@ -59,7 +59,7 @@ class Candidate(Struct, frozen=True):
 
     @property
     def is_skill(self) -> bool:
-        """False for a companion, and for a stray file that takes up a name."""
+        """Whether agents load it. Not so for a companion, or for a stray file that takes up a name."""
         if self.offer:
             return not self.offer.is_companion
         return not self.folder or self.folder.is_skill

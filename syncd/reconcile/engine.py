@@ -21,7 +21,7 @@ _ROUNDS = 4  # A round that someone else's write got in the way of is done again
 
 
 def preview(site: Site, options: PassOptions) -> Report:
-    """What `reconcile` would do."""
+    """Report what `reconcile` would do, and change nothing."""
     transfers, problems = [*plan_relocation(site), *options.transfers], list[Problem]()
     site = with_left_behind(site)
     scanner = scanner_for(site)
@@ -42,7 +42,7 @@ def preview(site: Site, options: PassOptions) -> Report:
     ]
     changes = after_bringing_along(site.store, changes)
     report = Report(changes, [*notes_of(site, transfers), *plan.notes()], dry_run=True)
-    return _conclude(report, plan, problems)
+    return _conclude(report, [plan], problems)
 
 
 def reconcile(site: Site, options: PassOptions = NO_OPTIONS) -> Report:
@@ -60,7 +60,7 @@ def reconcile(site: Site, options: PassOptions = NO_OPTIONS) -> Report:
     transferrer.finish(report)
     _keep_older_versions(plans[-1])
     scanner.save()
-    _conclude(report, plans[-1], problems)
+    _conclude(report, plans, problems)
     chronicle.record(site, plans, report.changes)
     return report
 
@@ -76,7 +76,6 @@ def _run_rounds(
             transferrer.apply(published)
             plan = make_plan(site, options, scanner)
         report.problems = [problem for problem in report.problems if problem.level != "error"]
-        report.welcome |= plan.welcome
         plans.append(plan)
         if not apply_plan(plan, options.leave, scanner, report):
             return plans
@@ -88,36 +87,31 @@ def _run_rounds(
 
 
 def _keep_older_versions(plan: Plan) -> None:
-    """A skill that stays behind its source needs its own version's files, for a repair or a merge."""
+    """Have the mirror keep the files of skills that stay behind their source, for a repair or a merge."""
     for candidate in plan.store.candidates:
         if (receipt := candidate.receipt) and candidate.state in ("held", "conflict", "invalid"):
             Mirror(plan.site.paths.cache, receipt.repository).keep(committed_blobs(receipt, receipt.files))
 
 
-def _conclude(report: Report, last: Plan, not_adopted: list[Problem]) -> Report:
+def _conclude(report: Report, plans: list[Plan], not_adopted: list[Problem]) -> Report:
+    """Add to a report how things stand after the last of these plans."""
+    last = plans[-1]
     explained = {problem.skill for problem in not_adopted}  # These need no hint to run `adopt`.
     lasting = [each for each in last.problems if each.code != "agent-has-own" or each.skill not in explained]
     report.problems = list(dict.fromkeys(report.problems + lasting + not_adopted))
     report.live, report.ledger = last.live, last.ledger
-    report.welcome |= last.welcome
+    report.welcome = frozenset(name for plan in plans for name in plan.welcome)
     report.edited = {folder.source for folder in last.found.folders + last.found.copies if folder.edits}
-    if bundling := last.site.kind.bundling:
-        copies = (
-            copy
-            for plan in last.agent_folders
-            if plan.agent.id == bundling.agent
-            for copy in plan.copies.values()
-        )
-        report.in_bundles = frozenset(name for copy in copies for name in copy.version.receipt.links.values())
+    report.unfetched |= {each.source for each in last.found.problems if each.code in ("not-fetched", "git")}
+    report.lost_bases = list(last.store.lost_bases)
+    bundling = last.site.kind.bundling
+    for served in last.agent_folders:
+        for copy in served.copies.values():
+            receipt = copy.version.receipt
+            if copy.lost_bases:
+                report.lost_bases.append(LostBase(receipt.source, receipt, copy.lost_bases))
+            if bundling and served.agent.id == bundling.agent:
+                report.in_bundles |= frozenset(receipt.links.values())
     if not last.is_of_skills:
         report.changes = [replace(change, kind=last.site.kind.name) for change in report.changes]
-    report.unfetched |= {
-        problem.source for problem in last.found.problems if problem.code in ("not-fetched", "git")
-    }
-    report.lost_bases = last.store.lost_bases + [
-        LostBase(copy.version.receipt.source, copy.version.receipt, copy.lost_bases)
-        for plan in last.agent_folders
-        for copy in plan.copies.values()
-        if copy.lost_bases
-    ]
     return report

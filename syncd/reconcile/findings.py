@@ -85,7 +85,7 @@ def _held_together(source: str, held: list[Candidate]) -> Problem:
 
 
 def _without_config(site: Site, store: StorePlan) -> Iterator[Problem]:
-    """Sources whose skills stay although no config names them."""
+    """Report the sources whose skills stay although no config names them."""
     sources = {candidate.source.name: candidate.source for candidate in store.candidates if candidate.source}
     kept = sorted(sources.keys() - site.config.sources.keys())
     if managed := [name for name in kept if sources[name].scope == "managed"]:
@@ -102,7 +102,9 @@ def _without_config(site: Site, store: StorePlan) -> Iterator[Problem]:
         yield Problem("no-config", message, remedy)
 
 
-def one_time_notes(site: Site, found: Found, store: StorePlan) -> Iterator[Problem]:
+def one_time_notes(
+    site: Site, found: Found, store: StorePlan, agent_folders: list[AgentFolderPlan]
+) -> Iterator[Problem]:
     """What is worth saying once, with the change that it belongs to."""
     changed = {step.change.skill for step in store.steps if isinstance(step, Install | Replace)}
     arrived = {step.change.skill for step in store.steps if isinstance(step, Install)}
@@ -122,12 +124,14 @@ def one_time_notes(site: Site, found: Found, store: StorePlan) -> Iterator[Probl
         yield Problem("commands-listed", message, "`syncd disable NAME` switches one off.", "note")
     for candidate in store.candidates:
         source, offer = candidate.source, candidate.usable_offer
-        if source is None or offer is None:
-            continue
-        if candidate.granted:
+        if source and offer and candidate.granted:
             yield _granted(candidate, source)
-        for note in offer.notes if candidate.is_live and candidate.name in changed else ():
-            yield _about(candidate, note.code, f"In {candidate.name}, {note.message}", note.remedy, "note")
+        if offer and candidate.is_live and candidate.name in changed:
+            for note in offer.notes:
+                yield _about(
+                    candidate, note.code, f"In {candidate.name}, {note.message}", note.remedy, "note"
+                )
+    yield from _refusals(changed, agent_folders)
 
 
 def _needed_and_leaving(store: StorePlan) -> Iterator[Problem]:
@@ -139,9 +143,8 @@ def _needed_and_leaving(store: StorePlan) -> Iterator[Problem]:
             yield _about(part, "lacks", message, "`syncd doctor` names the skill.")
 
 
-def refusals(store: StorePlan, agent_folders: list[AgentFolderPlan]) -> Iterator[Problem]:
+def _refusals(changed: set[str], agent_folders: list[AgentFolderPlan]) -> Iterator[Problem]:
     """Name the subagents that arrive or change, and that an agent does not get."""
-    changed = {step.change.skill for step in store.steps if isinstance(step, Install | Replace)}
     for plan in agent_folders:
         by_reason: dict[str, list[str]] = {}
         for name in sorted(changed & plan.files.refused.keys()):
@@ -196,20 +199,16 @@ def _of_state(candidate: Candidate) -> Iterator[Problem]:
         remedy = f"Read it with `syncd diff {name}`, then run `syncd approve {name}`."
         yield _about(candidate, "held", message, remedy, "decision")
     elif state == "invalid" and candidate.offer:
-        message = (
-            f"{name} ({candidate.offer.path or '.'} in {candidate.owner}) is invalid: {candidate.reason}."
-        )
-        remedy = "Ask the repository's owner to correct it." + (
-            " The last good version stays." if folder else ""
-        )
-        yield _about(candidate, "invalid", message, remedy)
+        path = candidate.offer.path or "."
+        message = f"{name} ({path} in {candidate.owner}) is invalid: {candidate.reason}."
+        staying = " The last good version stays." if folder else ""
+        yield _about(candidate, "invalid", message, f"Ask the repository's owner to correct it.{staying}")
     elif state == "edited":
         yield _about(candidate, "edited", f"{name} has your edits.", _ABOUT_EDITS, "note")
     elif folder and folder.receipt_fault:
         message = f"The receipt in {folder.path} {folder.receipt_fault}, so the folder counts as your own."
-        yield _about(
-            candidate, "bad-receipt", message, f"`syncd adopt {shlex.quote(name)}` resumes its updates."
-        )
+        remedy = f"`syncd adopt {shlex.quote(name)}` resumes its updates."
+        yield _about(candidate, "bad-receipt", message, remedy)
 
 
 def _shadowed(site: Site, loser: Candidate, winner: Candidate) -> Iterator[Problem]:
@@ -264,7 +263,7 @@ def _of_agent_folder(plan: AgentFolderPlan) -> Iterator[Problem]:
 
 
 def _visibility(site: Site, store: StorePlan, agent_folders: list[AgentFolderPlan]) -> Iterator[Problem]:
-    """Limits that cannot work, because agents read each other's folders."""
+    """Report the limits that cannot work, because agents read each other's folders."""
     leaks: dict[str, list[str]] = {}
     misses: dict[str, list[str]] = {}
     excluded = {agent.id for agent in site.agents if agent.excluded}
@@ -279,18 +278,16 @@ def _visibility(site: Site, store: StorePlan, agent_folders: list[AgentFolderPla
             elif not barred and agent.id not in reached and agent.real_path == site.store.live:
                 misses.setdefault(agent.id, []).append(candidate.name)
     for agent in site.agents:
+        name = agent.row.name
         if names := leaks.get(agent.id):
             folders = [plan.agent_folder.path for plan in agent_folders if plan.serves.intersection(names)]
             shared = [folder for folder in agent.reads if folder in folders] or [site.store.live]
-            message = f"{agent.row.name} still sees {some(names)}: it reads {some(shared)}."
+            message = f"{name} still sees {some(names)}: it reads {some(shared)}."
             remedy = (
                 "Switch it off in that agent's own settings, or limit the agents that share the folder too."
             )
             yield Problem("still-visible", message, remedy)
         if names := misses.get(agent.id):
-            message = (
-                f"{agent.row.name} cannot get {some(names)}: it reads only the store, which all agents share."
-            )
-            yield Problem(
-                "unreachable", message, "Lift the limit, or give that agent a skills folder of its own."
-            )
+            message = f"{name} cannot get {some(names)}: it reads only the store, which all agents share."
+            remedy = "Lift the limit, or give that agent a skills folder of its own."
+            yield Problem("unreachable", message, remedy)

@@ -22,18 +22,18 @@ _MOST_COMPARED = 200
 
 
 def follow_moves(
-    site: Site, source: GitSource, record: SourceRecord, catalog: Catalog, folders: list[Folder]
-) -> tuple[SourceRecord, Catalog]:
-    """The record with the moves since its last pass, and the catalog as the selection then reads."""
+    site: Site, source: GitSource, ledger: Ledger, catalog: Catalog, folders: list[Folder]
+) -> tuple[Ledger, Catalog]:
+    """Add a source's moves since its last pass to the ledger, and read its catalog with those in mind."""
+    record = ledger.sources[source.name]
     if record.skills != catalog.skills:
         installed = {folder.identity[1]: folder for folder in folders if folder.source == source.name}
-        record = replace(
-            record, skills=catalog.skills, moves=_moves(site, source, record, catalog, installed)
-        )
+        moves = _moves(site, source, record, catalog, installed)
+        record = replace(record, skills=catalog.skills, moves=moves)
     if any(not set(formers) <= set(catalog.moves.get(path, ())) for path, formers in record.moves.items()):
         note_moves(site.paths.cache, source, record.moves)
         catalog = catalog_of(source, site.paths.cache, site.store.live, catalog.commit, site.kind)
-    return record, catalog
+    return replace(ledger, sources=ledger.sources | {source.name: record}), catalog
 
 
 def following_renames(ledger: Ledger, config: Config) -> Ledger:
@@ -68,8 +68,10 @@ def with_owner(folder: Folder, ledger: Ledger, config: Config) -> Folder:
             receipt.source in record.formerly if record else not is_known
         ):
             return replace(folder, source=name)
-    for name, record in ledger.sources.items() if not is_known else ():
-        if receipt.source in record.formerly:  # Renamed, and then removed or pointed elsewhere.
+    for name, record in ledger.sources.items():
+        if (
+            not is_known and receipt.source in record.formerly
+        ):  # Renamed, and then removed or pointed elsewhere.
             return replace(folder, source=name)
     is_committed_part = config.commit and folder.kind.parts  # Nobody keeps their own in such a store.
     if is_known or config.is_blank or receipt.copy or is_committed_part:
@@ -134,6 +136,7 @@ def _new_paths(record: SourceRecord) -> dict[str, str]:
 def _moves(
     site: Site, source: GitSource, record: SourceRecord, catalog: Catalog, installed: Mapping[str, Folder]
 ) -> Moves:
+    """Pair the skills that are gone with those that are new, by name and then by their text."""
     before, now = record.skills or _by_receipts(source, installed), catalog.skills
     gone = {path: skill for path, skill in before.items() if path not in now}
     new = {path: skill for path, skill in now.items() if path not in before}

@@ -1,7 +1,7 @@
 """Looking at the disk. Nothing here writes to it, other than to caches."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -82,8 +82,7 @@ class Found(Struct, frozen=True):
 
 def observe(site: Site, scanner: Scanner, commits: Mapping[str, str]) -> Found:
     """Read the ledger, the catalogs and the folders. `commits` stand in for their sources' fetched tips."""
-    store = site.store
-    stored = read_ledger(site.paths, store.work)
+    stored = read_ledger(site.paths, site.store.work)
     check_config_is_followed(site.paths, stored)  # A project's ledger names no config.
     ledger = moves.following_renames(stored, site.config)
     if site.stranded is not None:
@@ -96,21 +95,13 @@ def observe(site: Site, scanner: Scanner, commits: Mapping[str, str]) -> Found:
         except SyncdError as error:
             problems.append(source_problem(source, error.problem))
 
-    paths = [path for path in store.live_paths() if path not in site.untouchable] + store.parked_paths()
-    folders = _tracked(site, store.live) + [_read(site, path, scanner) for path in paths]
-    folders = [moves.with_owner(folder, ledger, site.config) for folder in folders]
-    if site.config.commit:
-        folders = list(map(_as_reviewed, folders))
-    folders, left_alone = sharing.yield_to_others(site, ledger, catalogs, folders)
+    folders, left_alone = sharing.yield_to_others(site, ledger, catalogs, _read_store(site, scanner, ledger))
     catalogs = {name: catalog for name, catalog in catalogs.items() if name not in left_alone}
     problems += left_alone.values()
     for name, source in site.config.git_sources.items():
         if name in catalogs and name in ledger.sources and catalogs[name].skills:
             try:
-                record, catalogs[name] = moves.follow_moves(
-                    site, source, ledger.sources[name], catalogs[name], folders
-                )
-                ledger = replace(ledger, sources=ledger.sources | {name: record})
+                ledger, catalogs[name] = moves.follow_moves(site, source, ledger, catalogs[name], folders)
             except SyncdError as error:
                 problems.append(source_problem(source, error.problem))
                 del catalogs[name]
@@ -119,25 +110,31 @@ def observe(site: Site, scanner: Scanner, commits: Mapping[str, str]) -> Found:
     grouped = _grouped(site, folders, offered)
 
     had = ledger.served.union(folder.name for folder in folders + grouped)
-    served = had | offered
     agent_folders = []
     for path, agents in _agents_by_folder(site).items():
         try:
-            agent_folders.append(_read_agent_folder(site, path, agents, scanner, served, ledger))
+            agent_folders.append(_read_agent_folder(site, path, agents, scanner, ledger, had, offered))
         except OSError as error:
             if not agents[0].excluded:
                 problems.append(disk_problem(error, f"read {agents[0].row.name}'s folder"))
-    for agent_folder in agent_folders:
-        agent_folder.borrowed.update(
-            name
-            for name, target in agent_folder.links.items()
-            if name not in had or ledger.borrowed.get(f"{agent_folder.path}/{name}") == target
-        )
     folders = _with_own_companions(site, folders, agent_folders)
-    found = Found(stored, ledger, catalogs, folders, agent_folders, problems, *consent_for(site, ledger))
+    consent, unsaved = consent_for(site, ledger)
+    found = Found(stored, ledger, catalogs, folders, agent_folders, problems, consent, unsaved)
     agents = [] if site.project else site.agents  # What a project holds is the same for everyone.
     provided = managers.provided(agents, site.config.sources, catalogs, os.path.dirname(site.paths.cache))
     return replace(found, elsewhere=elsewhere_if_new(site, ledger), grouped=grouped, provided=provided)
+
+
+def _read_store(site: Site, scanner: Scanner, ledger: Ledger) -> list[Folder]:
+    paths = [path for path in site.store.live_paths() if path not in site.untouchable]
+    folders = _tracked(site, site.store.live)
+    for path in paths + site.store.parked_paths():
+        folder = moves.with_owner(_read(site, path, scanner), ledger, site.config)
+        # Anyone can commit a receipt, so it does not vouch for files that syncd has yet to write.
+        if site.config.commit and folder.receipt and folder.is_incomplete:
+            folder = replace(folder, receipt=replace(folder.receipt, unvetted=True))
+        folders.append(folder)
+    return folders
 
 
 def _read(site: Site, path: str, scanner: Scanner, *, copy: bool = False) -> Folder:
@@ -162,7 +159,8 @@ def _grouped(site: Site, folders: list[Folder], offered: set[str]) -> list[Folde
         groups = []
         for entry in sorted(inner, key=lambda entry: entry.path):
             if not os.path.isfile(f"{entry.path}/{site.kind.marker}"):
-                groups += [] if entry.is_symlink() or entry.name in NOT_FOR_USE else [entry.path]
+                if not entry.is_symlink() and entry.name not in NOT_FOR_USE:
+                    groups.append(entry.path)
             elif key_for(entry.name) not in taken:
                 taken.add(key_for(entry.name))
                 found.append(Folder(entry.path, entry.name, kind=site.kind, is_grouped=True))
@@ -181,13 +179,6 @@ def _with_own_companions(site: Site, folders: list[Folder], agent_folders: list[
         replace(folder, is_companion=True) if folder.path in plain and folder.name in needed else folder
         for folder in folders
     ]
-
-
-def _as_reviewed(folder: Folder) -> Folder:
-    """Anyone can commit a receipt, so it does not vouch for files that syncd has yet to write."""
-    if folder.receipt and folder.is_incomplete:
-        return replace(folder, receipt=replace(folder.receipt, unvetted=True))
-    return folder
 
 
 def _catalog(site: Site, source: Source, commit: str | None) -> Catalog:
@@ -236,9 +227,10 @@ def _agents_by_folder(site: Site) -> dict[str, list[Agent]]:
 
 
 def _read_agent_folder(
-    site: Site, path: str, agents: list[Agent], scanner: Scanner, served: frozenset[str], ledger: Ledger
+    site: Site, path: str, agents: list[Agent], scanner: Scanner, ledger: Ledger, had: Set[str], new: Set[str]
 ) -> AgentFolder:
-    store = site.store.for_copies(path)
+    """Tell syncd's entries from the rest. They bear a name that the store has `had`, or a `new` one."""
+    store, served = site.store.for_copies(path), had | new
     if site.kind.generate:
         from syncd.store.loose import read_loose, read_loose_folder  # Few homes have such a kind.
 
@@ -266,7 +258,10 @@ def _read_agent_folder(
                 others[entry.name] = replace(folder, is_skill=False) if is_another_kinds else folder
     copies += [_read(site, parked, scanner, copy=True) for parked in store.parked_paths()]
     copies = [moves.with_new_path(moves.with_owner(copy, ledger, site.config), ledger) for copy in copies]
-    return AgentFolder(path, agents, store, links, copies, others)
+    borrowed = {
+        name for name in links if name not in had or ledger.borrowed.get(f"{path}/{name}") == links[name]
+    }
+    return AgentFolder(path, agents, store, links, copies, others, borrowed)
 
 
 def _link_target(entry: os.DirEntry[str]) -> str:

@@ -1,6 +1,6 @@
 """Planning a pass over a site: observe, pair, resolve, plan. It writes only to caches."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -63,9 +63,7 @@ class Plan(Struct, frozen=True):
         """How many skills are live."""
         if not self.is_of_skills:
             return 0
-        skills = [
-            candidate for candidate in self.store.candidates if candidate.is_live and candidate.is_skill
-        ]
+        skills = (each for each in self.store.candidates if each.is_live and each.is_skill)
         return sum(skill.state != "disabled" for skill in skills)
 
     @property
@@ -75,20 +73,19 @@ class Plan(Struct, frozen=True):
         return [step.change for step in steps if step.is_reported]
 
     def notes(self) -> Iterator[Problem]:
-        """What is worth saying once, with the changes that it belongs to."""
-        yield from findings.one_time_notes(self.site, self.found, self.store)
-        yield from self.bundle_notes(change.skill for change in self.pending) if self.site.skills else ()
-        yield from findings.refusals(self.store, self.agent_folders)
+        """Say what is worth saying once, with the changes that it belongs to."""
+        yield from findings.one_time_notes(self.site, self.found, self.store, self.agent_folders)
+        if self.site.kind.bundling:
+            yield from self.bundle_notes({change.skill for change in self.pending})
 
-    def bundle_notes(self, names: Iterable[str]) -> Iterator[Problem]:
-        """What agents lack of these bundles."""
-        wanted = set(names) if self.site.kind.bundling else set()
+    def bundle_notes(self, names: Collection[str]) -> Iterator[Problem]:
+        """Say what agents lack of these bundles."""
         for bundle in self.store.candidates:
-            if bundle.is_live and (name := bundle.name) in wanted:
-                served = (plan for plan in self.agent_folders if name in plan.layouts)
-                yield from bundles.notes(
-                    self.site, bundle, {plan.agent.id: plan.layouts[name] for plan in served}
-                )
+            if self.site.kind.bundling and bundle.is_live and (name := bundle.name) in names:
+                layouts = {
+                    plan.agent.id: plan.layouts[name] for plan in self.agent_folders if name in plan.layouts
+                }
+                yield from bundles.notes(self.site, bundle, layouts)
 
 
 def make_plan(site: Site, options: PassOptions = NO_OPTIONS, scanner: Scanner | None = None) -> Plan:

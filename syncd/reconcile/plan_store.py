@@ -43,21 +43,17 @@ def plan_store(site: Site, resolved: list[Candidate], pairing: Pairing, reset: C
         change = Change("install", candidate.name, source_name, candidate.commit, "", to, site.project)
         if not candidate.is_live:
             if folder and not site.store.is_parked(folder.path):
-                plan.steps.append(
-                    Park(replace(change, action=_parking_action(candidate), path=folder.path), folder)
-                )
+                change = replace(change, action=_parking_action(candidate), path=folder.path)
+                plan.steps.append(Park(change, folder))
         elif source is None:
             if folder and folder.path != to:
                 plan.steps.append(Move(replace(change, action="return"), folder))
         else:
-            wanted = (
-                offered_version(site, candidate, mirrors.get(source.name, ""))
-                if candidate.usable_offer
-                else None
-            )
-            if wanted and candidate.offer and candidate.offer.inner:
-                wanted = _without_dead_links(wanted, candidate, live)
-            wanted = wanted and for_its_place(site, candidate, wanted)
+            wanted = None
+            if offer := candidate.usable_offer:
+                wanted = offered_version(site, candidate, mirrors[source.name])
+                wanted = _without_dead_links(wanted, candidate, live) if offer.inner else wanted
+                wanted = for_its_place(site, candidate, wanted)
             candidate = _plan_live(site, plan, candidate, wanted, change, reset=candidate.name in reset)
         plan.candidates.append(candidate)
     heirs = {candidate.folder.identity: candidate.folder for candidate in resolved if candidate.folder}
@@ -102,9 +98,8 @@ def _anchor(site: Site, candidate: Candidate) -> str:
 
     path = live_path(site, candidate)
     if site.project and (site.config.commit or not can_be_spelled(path, site.paths.home)):
-        return (
-            f"{PROJECT_ROOT}/{os.path.relpath(path, site.project)}" if is_within(path, site.project) else path
-        )
+        is_inside = is_within(path, site.project)
+        return f"{PROJECT_ROOT}/{os.path.relpath(path, site.project)}" if is_inside else path
     if candidate.place == "limited" or site.project:
         return path
     return f"{site.paths.store_link}/{candidate.name}"  # That holds wherever the store is moved to.
@@ -136,6 +131,7 @@ def offered_version(site: Site, candidate: Candidate, git_dir: str) -> Version:
 def _plan_live(
     site: Site, plan: StorePlan, candidate: Candidate, wanted: Version | None, change: Change, *, reset: bool
 ) -> Candidate:
+    """Add a winner's step and version to the plan, and give it its final state."""
     folder, cache_folder = candidate.folder, site.paths.cache
     if wanted and folder:
         candidate = replace(candidate, folder=folder.facing(wanted.receipt))
@@ -161,7 +157,8 @@ def _plan_live(
     )
     if isinstance(step := outcome.step, Move) and site.store.is_parked(step.folder.path):
         step = replace(step, change=replace(change, action="return"))
-    plan.steps.extend([step] if step else [])
+    if step:
+        plan.steps.append(step)
     plan.versions[candidate.name] = outcome.version
     if outcome.lost_bases and folder and folder.receipt and wanted:
         upstream = {wanted.files[path].blob for path in outcome.lost_bases} - wanted.inline.keys()
@@ -184,7 +181,7 @@ def _parking_action(candidate: Candidate) -> Action:
 
 
 def as_applied(site: Site, plan: StorePlan) -> StorePlan:
-    """For a dry run: the plan, with each candidate's folder as its steps would leave it."""
+    """Give each candidate its folder as the steps would leave it, for a dry run."""
     candidates = []
     for candidate in plan.candidates:
         source = candidate.source

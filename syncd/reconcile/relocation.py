@@ -38,7 +38,7 @@ def former_stores(site: Site) -> list[Store]:
 
 
 def with_left_behind(site: Site) -> Site:
-    """The site for looking without a pass, which reads what is to be brought along where it lies now."""
+    """Have a site read what former work areas hold where it lies now, for looking without a pass."""
     if formers := former_stores(site):
         site = replace(site, store=Store(site.store.live, site.store.work, site.kind))
         site.store.left_behind = formers
@@ -65,7 +65,7 @@ def plan_relocation(site: Site) -> Iterator[Relocate]:
 
 
 def _after_agents(site: Site) -> Iterator[Relocate]:
-    """An agent's parked copies follow its folder."""
+    """Plan to move an agent's parked copies after its folder."""
     if not any(entries(f"{area.path}/parked") for area in entries(f"{site.store.work}/copies")):
         return
     present = {agent.id: agent.real_path for agent in site.agents}

@@ -42,7 +42,7 @@ class Site(Struct, frozen=True):
 
     @property
     def trash(self) -> Trash:
-        """All kinds share that of the skills."""
+        """The trash of the skills, which all kinds share."""
         return Trash((self.skills or self).store.work)
 
     @property

@@ -181,7 +181,7 @@ def _is_already(folder: Folder, wanted: Version) -> bool:
 
 
 def _with_state_released(folder: Folder, wanted: Version) -> Folder:
-    """A changed file that upstream has removed and now ignores is the person's, and so is carried."""
+    """Count as the person's, and so as carried, a changed file that upstream has removed and now ignores."""
     assert folder.receipt
     dropped = (folder.receipt.files.keys() - wanted.files.keys()).intersection(folder.edits)
     if not dropped:

@@ -85,7 +85,7 @@ class FollowPublished(Struct, frozen=True):
     record: str  # The file that stood for it.
     receipt: Receipt | None = None  # None: the folder is gone, or upstream's is another skill.
     was_changed: bool = False  # In review.
-    edited: str = ""  # The folder, if it is installed already and its edits were pushed.
+    pushed_from: str | None = None  # The folder, if it is installed already and its edits were pushed.
 
 
 class PutBack(Struct, frozen=True):
@@ -127,11 +127,9 @@ def changes_of(site: Site, steps: Iterable[Transfer]) -> list[Change]:
         match step:
             case MoveIn(name=name) | Convert(name=name):
                 changes[name] = Change("adopt", name, path=f"{site.store.live}/{name}")
-            case TakeOver(receipt=receipt) | FollowPublished(receipt=receipt, edited="") if receipt:
-                path = f"{site.store.live}/{receipt.name}"
-                changes[receipt.name] = Change(
-                    "adopt", receipt.name, receipt.source, receipt.commit, path=path
-                )
+            case TakeOver(receipt=receipt) | FollowPublished(receipt=receipt, pushed_from=None) if receipt:
+                name, path = receipt.name, f"{site.store.live}/{receipt.name}"
+                changes[name] = Change("adopt", name, receipt.source, receipt.commit, path=path)
             case PutBack(change=change) if change:
                 changes[change.skill] = change
     return list(changes.values())
@@ -159,7 +157,7 @@ def found_after(site: Site, found: Found, steps: Iterable[Transfer]) -> Found:
             case TakeOver(receipt=receipt):
                 found = _with_receipt(found, receipt, step.installer_change)
                 found = replace(found, consent={receipt.repository: {}} | found.consent)
-            case FollowPublished(receipt=receipt, edited=path) if receipt and path:
+            case FollowPublished(receipt=receipt, pushed_from=path) if receipt and path:
                 pushed = folder_by(receipt, path, Scanner())
                 found = replace(found, folders=[pushed if old.path == path else old for old in found.folders])
             case FollowPublished(receipt=receipt) if receipt:
@@ -168,7 +166,7 @@ def found_after(site: Site, found: Found, steps: Iterable[Transfer]) -> Found:
 
 
 def _moved_in(site: Site, found: Found, step: MoveIn) -> Found:
-    """A folder that moves keeps its old path, as that is where its files can be read."""
+    """Predict an adoption. A folder that moves keeps its old path, where its files can be read."""
     folders, leaving = found.folders, [unmanaged for unmanaged, _ in step.duplicates]
     if step.mover:
         folders = [step.mover.folder, *(folder for folder in folders if folder.path != step.holder)]
@@ -193,7 +191,7 @@ def _with_receipt(found: Found, receipt: Receipt, installer_change: InstallerCha
 
 
 def is_placeholder(path: str, agents_folder: str) -> bool:
-    """The link that is in the store for an instant, to trade places with a skill in an agent's folder."""
+    """Whether it is the link that is in the store for an instant, to trade places with an agent's skill."""
     is_dead_link = os.path.islink(path) and not os.path.exists(path)
     return is_dead_link and os.readlink(path) == os.path.relpath(path, agents_folder)
 
@@ -220,6 +218,7 @@ def await_merge(store: Store, receipt: Receipt, before: Receipt | None = None) -
 
 
 def plan_published(site: Site, found: Found) -> Iterator[FollowPublished]:
+    """Plan to end the wait for each published skill that its source now offers."""
     for entry in entries(f"{site.store.work}/published"):
         with suppress(OSError, msgspec.DecodeError):
             pending = msgspec.json.decode(read_bytes(entry.path), type=_Pending)
@@ -233,7 +232,7 @@ def plan_published(site: Site, found: Found) -> Iterator[FollowPublished]:
                 if folder is None:
                     yield FollowPublished(entry.path)
                 elif offer.committed != as_committed(before.offered, before.originals):
-                    yield FollowPublished(entry.path, sent, edited=folder.path)
+                    yield FollowPublished(entry.path, sent, pushed_from=folder.path)
                 continue
             is_own = any(own.path == path and own.is_skill and not own.receipt for own in found.folders)
             if is_own and not os.path.islink(path) and _is_the_one_sent(site, offer, sent, path):
@@ -249,7 +248,7 @@ def _offer_of(receipt: Receipt, catalog: Catalog) -> Offer | None:
 
 
 def _is_the_one_sent(site: Site, offer: Offer, sent: Receipt, path: str) -> bool:
-    """A reviewer may have changed it, but a teammate may also have pushed another skill of that name."""
+    """Whether an offer is what was sent, perhaps changed in review, and no other skill of that name."""
     blob = offer.committed[SKILL_MD].blob
     if blob == sent.files[SKILL_MD].blob:
         return True

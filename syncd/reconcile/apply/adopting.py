@@ -114,7 +114,7 @@ class Transferrer:
         return self._trash.put(path, origin, "adopt", f"{self._run}/{key}", replace(undo, key=key))
 
     def _note_move(self, origin: str, to: str, key: str) -> Entry:
-        """The folder itself lives on, so a link to it stands in the trash."""
+        """Put a link in the trash to stand for a folder that lives on in the store."""
         undo = Undo(role="moved", skill=os.path.basename(to))
         return self._keep(self._store.staged_link("link", to), origin, key, undo)
 
@@ -166,7 +166,7 @@ class Transferrer:
             self._release(mover.agent_folder.store, displaced, step.key)
 
     def _release(self, store: Store, displaced: str, key: str) -> None:
-        """What could not be renamed into the trash stays on its own disk: a program may be writing to it."""
+        """Let go of a displaced folder. One that was only copied stays, as a program may be writing."""
         if os.path.lexists(displaced):
             slot = store.new_slot(f"{store.work}/adopted")
             os.rename(displaced, f"{slot}/{os.path.basename(displaced)}")
@@ -183,7 +183,7 @@ class Transferrer:
         self._done.append(step)
 
     def _retire_command(self, step: Convert) -> None:
-        """A command goes only once Claude Code can reach the skill."""
+        """Move a converted command to the trash, if Claude Code can now reach the skill."""
         folder = next(agent.real_path for agent in self.site.agents if agent.id == CLAUDE)
         if os.path.isfile(f"{folder}/{step.name}/{SKILL_MD}") and read_bytes(step.path) == step.original:
             self._keep(step.path, step.path, step.name, Undo(role="command", skill=step.name))
@@ -201,28 +201,26 @@ class Transferrer:
         # A file that was edited meanwhile stays as it is, and so does one that a link leads to.
         if installer_change and not os.path.islink(skill_md) and read_bytes(skill_md) == installer_change.old:
             replace_file(skill_md, installer_change.new)
-        self._give_receipt(step.receipt)
+        self._give_receipt(step.receipt, path)
         self._done.append(step)
 
     def _follow(self, step: FollowPublished) -> None:
-        if step.receipt and step.edited:
-            self._give_receipt(step.receipt, step.edited)
+        if step.receipt and step.pushed_from:
+            self._give_receipt(step.receipt, step.pushed_from)
         elif step.receipt:
-            name = step.receipt.name
+            name, path = step.receipt.name, f"{self._store.live}/{step.receipt.name}"
             if step.was_changed:
-                path = f"{self._store.live}/{name}"
                 entry = self._trash.put(self._store.staged_copy(path), path, "replaced")
                 message = f"{name} was merged with changes. As you had it, it is in the trash ({entry.id})."
                 remedy = f"`syncd restore {name}` brings it back."
                 self._report.problems.append(Problem("trashed", message, remedy, "note", name))
-            self._give_receipt(step.receipt)
+            self._give_receipt(step.receipt, path)
             self._done.append(step)
         os.unlink(step.record)
 
-    def _give_receipt(self, receipt: Receipt, folder: str = "") -> None:
+    def _give_receipt(self, receipt: Receipt, folder: str) -> None:
         staged = f"{self._store.new_slot(self._store.staging)}/{RECEIPT}"
         replace_file(staged, encode(receipt), mode=0o666)
-        folder = folder or f"{self._store.live}/{receipt.name}"
         os.rename(staged, f"{folder}/{RECEIPT}")
 
 
@@ -236,7 +234,7 @@ def _relocate(step: Relocate) -> None:
 
 
 def _trade_places(unmanaged: Unmanaged, to: str) -> None:
-    """One step puts the folder in the store and its link in its place. Open files stay good."""
+    """Put a folder in the store and its link in its place, in one step. Open files stay good."""
     with suppress(FileNotFoundError):
         remove_vacant(to)
     if not unmanaged.needs_link:

@@ -63,7 +63,7 @@ def apply_files(applier: Applier, store: Store, steps: list[FileStep]) -> None:
         except OSError as error:
             applier.report.problems.append(disk_problem(error, f"update {change.path}", change.skill))
         else:
-            applier.report.changes += [change] if step.is_reported else []
+            applier.note_done(step)
 
 
 def _stage(store: Store, arriving: dict[str, bytes]) -> dict[str, str]:
@@ -100,9 +100,8 @@ def _write(applier: Applier, store: Store, step: FileStep, staged: str, yielding
 def _retire(applier: Applier, store: Store, step: FileStep, parked: str) -> None:
     assert step.old
     if not step.parks:
-        applier.discard(
-            store, parked, step, step.trash_reason if _is_unchanged(parked, step.old) else "replaced"
-        )
+        reason = step.trash_reason if _is_unchanged(parked, step.old) else "replaced"
+        applier.discard(store, parked, step, reason)
 
 
 def _create(store: Store, staged: str, path: str) -> None:

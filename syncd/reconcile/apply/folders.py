@@ -12,7 +12,7 @@ from syncd.git.errors import GitError
 from syncd.git.mirror import Mirror
 from syncd.reconcile.report import Report
 from syncd.reconcile.site import Site
-from syncd.reconcile.steps import Arrival, FileStep, Install, Move, Park, Remove, Replace, Step
+from syncd.reconcile.steps import AgentStep, Arrival, FileStep, Install, Move, Park, Remove, Replace, Step
 from syncd.store.carrying import Carrier
 from syncd.store.folder import Folder, read_folder
 from syncd.store.layout import Store, as_spelled
@@ -66,7 +66,7 @@ class Applier:
                 self._has_failed = True
                 self._fail(step, error)
             else:
-                self.report.changes += [step.change] if step.is_reported else []
+                self.note_done(step)
         with suppress(OSError):
             flush(store.live)  # The new versions are in place for good before the old ones go.
             if not self._has_failed:
@@ -196,6 +196,10 @@ class Applier:
             self.report.problems.append(Problem("trashed", message, remedy, "note", skill))
         store.drop(parked)
 
+    def note_done(self, step: AgentStep) -> None:
+        if step.is_reported:
+            self.report.changes.append(step.change)
+
     def _where(self, folder: Folder) -> str:
         return self.moved.get(folder.path, folder.path)
 
@@ -204,7 +208,8 @@ class Applier:
 
     def _fail(self, step: Step, error: Exception) -> None:
         change = step.change
-        self.failed.update([] if change.agent else [change.skill])
+        if not change.agent:
+            self.failed.add(change.skill)
         if isinstance(error, GitError) and isinstance(step, Install | Replace):
             Mirror(self.site.paths.cache, step.version.receipt.repository).doubt()
             self.report.unfetched.add(change.source)
@@ -227,7 +232,7 @@ class Applier:
 
 
 def _turn(step: Step) -> int:
-    """What a crash left goes first, as its heir may move. Then arrivals, so that no name is ever vacant."""
+    """Sort what a crash left first, as its heir may move, then arrivals, so that no name is ever vacant."""
     if isinstance(step, Remove) and step.heir:
         return 0
     return 1 if isinstance(step, Arrival) else 2

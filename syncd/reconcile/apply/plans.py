@@ -49,7 +49,8 @@ def apply_plan(plan: Plan, leave: frozenset[str], scanner: Scanner, report: Repo
     else:
         report.problems += plan.notes()
         applier.apply(site.store, steps)
-        _link_beside(plan, report)
+        if _may_write(site) and os.path.isdir(site.store.limited):
+            _link_beside(plan, report)
         if interim != plan.ledger and applier.failed.isdisjoint(folder.name for folder in leaving):
             with suppress(OSError):  # The next pass writes it then.
                 write_ledger(site.paths, site.store.work, plan.ledger)
@@ -92,9 +93,8 @@ def _prepare(plan: Plan, ledger: Ledger, steps: list[Step]) -> None:
     if ledger != plan.found.stored:
         write_ledger(site.paths, site.store.work, ledger)
     _link_local_sources(site, plan.ledger)
-    for entry in entries(site.store.limited) if _may_write(site) else ():
-        if site.store.is_link_beside(entry.path) and os.readlink(entry) != _beside(plan).get(entry.name):
-            os.unlink(entry.path)
+    if _may_write(site) and os.path.isdir(site.store.limited):
+        _unlink_beside(plan)
     if plan.is_of_skills:
         _withdraw_from_bundles(site, steps)
     if site.kind.generate:
@@ -108,21 +108,29 @@ def _may_write(site: Site) -> bool:
 
 
 def _beside(plan: Plan) -> dict[str, str]:
-    """The links that limited skills need next to them, to what lies in the store, with their targets."""
+    """Work out the links that limited skills need next to them, to what lies in the store."""
     store, candidates = plan.site.store, plan.store.candidates
     needed = {name for skill in candidates if skill.place == "limited" for name in skill.needs_beside}
+    way = os.path.relpath(store.live, store.limited)
     return {
-        other.name: f"{os.path.relpath(store.live, store.limited)}/{other.name}"
-        for other in (candidates if needed else ())
-        if other.place == "store" and other.name in needed
+        each.name: f"{way}/{each.name}"
+        for each in candidates
+        if each.name in needed and each.place == "store"
     }
+
+
+def _unlink_beside(plan: Plan) -> None:
+    store, wanted = plan.site.store, _beside(plan)
+    for entry in entries(store.limited):
+        if store.is_link_beside(entry.path) and os.readlink(entry) != wanted.get(entry.name):
+            os.unlink(entry.path)
 
 
 def _link_beside(plan: Plan, report: Report) -> None:
     limited = plan.site.store.limited
     try:
-        for name, target in _beside(plan).items() if _may_write(plan.site) else ():
-            if os.path.isdir(limited) and not os.path.lexists(f"{limited}/{name}"):
+        for name, target in _beside(plan).items():
+            if not os.path.lexists(f"{limited}/{name}"):
                 os.symlink(target, f"{limited}/{name}")
     except OSError as error:
         report.problems.append(disk_problem(error, "write to the work area"))
@@ -198,7 +206,7 @@ def _link(applier: Applier, folder: AgentFolder, step: Link | Unlink, going: set
     except (RaceError, FileExistsError):
         applier.raced = True
     else:
-        applier.report.changes.append(step.change)
+        applier.note_done(step)
 
 
 def _point(store: Store, link: str, target: str) -> None:
@@ -211,7 +219,7 @@ def _point(store: Store, link: str, target: str) -> None:
 
 
 def _make_skills_folder(agent: Agent) -> bool:
-    """False if the agent has been removed since it was detected. Its own home is never made."""
+    """Make an agent's folder, but never its home. False if the agent was removed since it was detected."""
     path = agent.path
     if os.path.islink(path) and not os.path.exists(path):
         raise OSError(errno.ENOENT, "it is a link that leads nowhere", path)

@@ -12,7 +12,7 @@ _DEEPEST = 3  # Agents' folders lie no further down, as in .config/agent/skills.
 
 
 def clear_remains(root: str, git_dir: str, lock_path: str) -> None:
-    """Only what syncd can make again goes: unedited skills, their links, bookkeeping and empty folders."""
+    """Delete what syncd can make again: unedited skills, their links, bookkeeping and empty folders."""
     with suppress(OSError):
         if not os.path.exists(f"{git_dir}/HEAD"):
             _clear_work(f"{git_dir}/syncd")

@@ -62,7 +62,7 @@ def _settle_receipt(step: PutBack, holders: list[str]) -> None:
 
 
 def _move_back(store: Store, trash: Trash, entry: Entry) -> None:
-    """The store's folder, with any later edits, returns to the agent that had it."""
+    """Return the store's folder, with any later edits, to the agent that had it."""
     origin, live = entry.note.origin, f"{store.live}/{entry.note.undo.skill}"
     area = store.for_copies(os.path.dirname(origin))
     folder = read_folder(live, Scanner())
