@@ -89,13 +89,15 @@ def observe(site: Site, scanner: Scanner, commits: Mapping[str, str]) -> Found:
         records = {name: replace(old, stranded=name in site.stranded) for name, old in ledger.sources.items()}
         ledger = replace(ledger, sources=records)
     catalogs, problems = {}, []
+    checked = sharing.times_checked(site)  # First, as a fetch may end once a catalog has been read.
     for name, source in site.config.sources.items():
         try:
             catalogs[name] = _catalog(site, source, commits.get(name))
         except SyncdError as error:
             problems.append(source_problem(source, error.problem))
 
-    folders, left_alone = sharing.yield_to_others(site, ledger, catalogs, _read_store(site, scanner, ledger))
+    folders = _read_store(site, scanner, ledger)
+    folders, left_alone = sharing.yield_to_others(site, ledger, catalogs, checked, folders)
     catalogs = {name: catalog for name, catalog in catalogs.items() if name not in left_alone}
     problems += left_alone.values()
     for name, source in site.config.git_sources.items():

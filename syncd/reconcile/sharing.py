@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from syncd.config.model import Config, GitSource, Source
+from syncd.config.model import Config, Source
 from syncd.content.files import RECEIPT
 from syncd.content.offers import Catalog
 from syncd.git.mirror import Mirror
@@ -58,8 +58,17 @@ def note_applied(site: Site, ledger: Ledger, sources: list[str], now: float) -> 
         cache.save(f"{site.store.work}/applied", after)
 
 
+def times_checked(site: Site) -> dict[str, float]:
+    """When this home last checked each source that follows a branch."""
+    return {
+        name: Mirror(site.paths.cache, source.repository).checked_at(source.revision)
+        for name, source in site.config.git_sources.items()
+        if not source.pin
+    }
+
+
 def yield_to_others(
-    site: Site, ledger: Ledger, catalogs: dict[str, Catalog], folders: list[Folder]
+    site: Site, ledger: Ledger, catalogs: dict[str, Catalog], checked: dict[str, float], folders: list[Folder]
 ) -> tuple[list[Folder], dict[str, Problem]]:
     """Find the sources that this pass must leave to another writer, and the folders that remain its own."""
     applied = _read_applied(site)
@@ -69,9 +78,9 @@ def yield_to_others(
             by_repository.setdefault(folder.receipt.repository, []).append(folder)
     left_alone = {}
     for name, catalog in catalogs.items():
-        source, record = site.config.sources[name], ledger.sources.get(name)
+        source, record = site.config.sources[name], ledger.sources.get(name, SourceRecord())
         its_own = by_repository.get(source.repository, [])
-        if _is_left_to_another_home(site, source, record, applied):
+        if name in ledger.sources and _is_left_to_another_home(site, source, record, applied):
             message = (
                 f"Source {name} is left to another home that shares {site.store.live}, "
                 "whose config asks something else of it."
@@ -82,7 +91,10 @@ def yield_to_others(
             theirs = {folder.path for folder in its_own}
             folders = [folder for folder in folders if folder.path not in theirs]
             folders += [Folder(folder.path, folder.name) for folder in live]
-        elif _is_ahead_of_mirror(site, source, catalog, record or SourceRecord(), its_own, applied.get(name)):
+        elif name in checked and (
+            _was_applied_since(checked[name], applied.get(name), source, catalog, record)
+            or _was_installed_since(checked[name], its_own, site, catalog, record)
+        ):
             message = f"Source {name}: the store has a commit that has not been fetched here yet."
             remedy = "Run `syncd sync` while online."
             left_alone[name] = Problem("not-fetched", message, remedy, "error", source=name)
@@ -90,10 +102,10 @@ def yield_to_others(
 
 
 def _is_left_to_another_home(
-    site: Site, source: Source, record: SourceRecord | None, applied: dict[str, Applied]
+    site: Site, source: Source, record: SourceRecord, applied: dict[str, Applied]
 ) -> bool:
     """Whether two homes ask different things of a source. The last one in which a person acted wins."""
-    if not site.unattended or record is None or source.scope == "managed":
+    if not site.unattended or source.scope == "managed":
         return False
     theirs = {last.wishes for last in applied.values() if last.repository == source.repository}
     if not theirs or record.wishes in theirs:
@@ -101,31 +113,28 @@ def _is_left_to_another_home(
     return record.wishes == wishes_of(site.config, source.repository)
 
 
-def _is_ahead_of_mirror(
-    site: Site,
-    source: Source,
-    catalog: Catalog,
-    record: SourceRecord,
-    folders: list[Folder],
-    applied: Applied | None,
+def _was_applied_since(
+    checked: float, applied: Applied | None, source: Source, catalog: Catalog, record: SourceRecord
 ) -> bool:
-    """Whether someone else has installed another commit of a source since this home last checked it."""
-    if not isinstance(source, GitSource) or source.pin:
+    """Whether another home has applied another commit of a source since this one checked it."""
+    if applied is None or applied.repository != source.repository:
         return False
-    mirror = Mirror(site.paths.cache, source.repository)
-    ours = {catalog.commit, record.commit}
-    is_moved = applied and applied.repository == source.repository and applied.commit not in ours
-    if applied and is_moved and applied.time > mirror.checked_at(source.revision):
-        return True
+    return applied.commit not in (catalog.commit, record.commit) and applied.time > checked
+
+
+def _was_installed_since(
+    checked: float, folders: list[Folder], site: Site, catalog: Catalog, record: SourceRecord
+) -> bool:
+    """Whether a folder has arrived since the check, at a commit that the mirror lacks."""
     offered = {offer.path: offer.files for offer in catalog.offers}
     for folder in folders:
         receipt = folder.receipt
-        if not receipt or receipt.commit in ours:
+        if not receipt or receipt.commit in (catalog.commit, record.commit):
             continue
         if receipt.offered == offered.get(receipt.path) or receipt.commit in (*record.past, *record.kept):
             continue
         with suppress(OSError, SyncdError):
-            is_newer = os.stat(f"{folder.path}/{RECEIPT}").st_ctime > mirror.checked_at(source.revision)
-            if is_newer and not mirror.find_commit(receipt.commit):
+            is_newer = os.stat(f"{folder.path}/{RECEIPT}").st_ctime > checked
+            if is_newer and not Mirror(site.paths.cache, receipt.repository).find_commit(receipt.commit):
                 return True
     return False

@@ -5,6 +5,11 @@ import shutil
 
 import pytest
 
+from syncd.config.paths import find_paths
+from syncd.reconcile import observe
+from syncd.sources.fetch import fetch_sources
+from syncd.sync import SyncOptions, run_pass
+from syncd.workspace import Home as HomePlace
 from tests.support.home import Home, codes, snapshot, write
 from tests.support.repo import skill_md, skills, write_files
 
@@ -72,6 +77,23 @@ def test_a_home_leaves_alone_what_another_fetched_first(home, repo, tmp_path, ch
     before = snapshot(home.store)
     other.run("sync", "--offline")
     other.run("sync")
+    assert snapshot(home.store) == before
+
+
+def test_a_fetch_that_ends_during_a_pass_undoes_nothing(home, repo, tmp_path, monkeypatch):
+    other = second_home(tmp_path, repo.table(), agents=home.path / ".agents")
+    other.run("sync")
+    repo.commit(skills("x", body="Newer.\n"))
+    other.run("sync")
+    before, read_catalog = snapshot(home.store), observe.catalog_of
+
+    def read_and_then_fetch(source, *arguments):
+        catalog = read_catalog(source, *arguments)
+        fetch_sources(find_paths(), [source], 30)
+        return catalog
+
+    monkeypatch.setattr(observe, "catalog_of", read_and_then_fetch)
+    run_pass(HomePlace(find_paths()), SyncOptions())
     assert snapshot(home.store) == before
 
 
