@@ -17,7 +17,7 @@ from syncd.reconcile.resolve import claim_of
 from syncd.reconcile.site import Site
 from syncd.reconcile.steps import Install, Replace
 from syncd.sources.fetch import source_problem
-from syncd.util.problems import Code, Level, Problem, did_you_mean
+from syncd.util.problems import Code, Level, Problem, did_you_mean, skill_problem
 from syncd.util.text import count, some
 
 _ABOUT_EDITS = "Updates are merged into them. `syncd diff SKILL` shows them."
@@ -128,9 +128,7 @@ def one_time_notes(
             yield _granted(candidate, source)
         if offer and candidate.is_live and candidate.name in changed:
             for note in offer.notes:
-                yield _about(
-                    candidate, note.code, f"In {candidate.name}, {note.message}", note.remedy, "note"
-                )
+                yield _common(candidate, note.code, f"In <skill>, {note.message}", note.remedy, "note")
     yield from _refusals(changed, agent_folders)
 
 
@@ -163,13 +161,18 @@ def _granted(candidate: Candidate, source: Source) -> Problem:
         powers = "; ".join(f"{label}: {some(named, 10)}" for label, named in subjects.items())
         message = f"Approved for {candidate.name}: {powers or 'no new power'}."
         return _about(candidate, "powers-accepted", message, "", "note")
-    message = f"{candidate.name} can act without asking, through: {power.summary(candidate.granted)}."
+    message = f"<skill> can act without asking, through: {power.summary(candidate.granted)}."
     remedy = "These are accepted now." + ("" if source.trust else " An update that adds to them will wait.")
-    return _about(candidate, "powers-accepted", message, remedy, "note")
+    return _common(candidate, "powers-accepted", message, remedy, "note")
 
 
 def _about(candidate: Candidate, code: Code, message: str, remedy: str, level: Level = "warning") -> Problem:
     return Problem(code, message, remedy, level, candidate.name, candidate.identity[0])
+
+
+def _common(candidate: Candidate, code: Code, message: str, remedy: str, level: Level = "warning") -> Problem:
+    """Make a problem that many skills may share, with `<skill>` for the name."""
+    return skill_problem(code, message, remedy, level, candidate.name, candidate.identity[0])
 
 
 def _conflict(name: str, message: str, source: str = "") -> Problem:
@@ -195,16 +198,16 @@ def _of_state(candidate: Candidate) -> Iterator[Problem]:
         message = f"{name}: {candidate.reason} ({some(candidate.conflicts)}). Your version stays live."
         yield _conflict(name, message, candidate.identity[0])
     elif state == "held":
-        message = f"{name} is held: {candidate.reason}." + (" The old version stays live." if folder else "")
-        remedy = f"Read it with `syncd diff {name}`, then run `syncd approve {name}`."
-        yield _about(candidate, "held", message, remedy, "decision")
+        message = f"<skill> is held: {candidate.reason}." + (" The old version stays live." if folder else "")
+        remedy = "Read it with `syncd diff <skill>`, then run `syncd approve <skill>`."
+        yield _common(candidate, "held", message, remedy, "decision")
     elif state == "invalid" and candidate.offer:
         path = candidate.offer.path or "."
         message = f"{name} ({path} in {candidate.owner}) is invalid: {candidate.reason}."
         staying = " The last good version stays." if folder else ""
         yield _about(candidate, "invalid", message, f"Ask the repository's owner to correct it.{staying}")
     elif state == "edited":
-        yield _about(candidate, "edited", f"{name} has your edits.", _ABOUT_EDITS, "note")
+        yield _common(candidate, "edited", "<skill> has your edits.", _ABOUT_EDITS, "note")
     elif folder and folder.receipt_fault:
         message = f"The receipt in {folder.path} {folder.receipt_fault}, so the folder counts as your own."
         remedy = f"`syncd adopt {shlex.quote(name)}` resumes its updates."
@@ -214,16 +217,16 @@ def _of_state(candidate: Candidate) -> Iterator[Problem]:
 def _shadowed(site: Site, loser: Candidate, winner: Candidate) -> Iterator[Problem]:
     name = loser.name
     source = _as_argument(site, loser.identity[0])
-    renaming = f"`syncd rename {name} NEW --source {source}` lets both live."
+    renaming = f"`syncd rename <skill> NEW --source {source}` lets both live."
     if loser.source is None:
         message = f"Your own {name} is set aside in {site.store.parked}, as {winner.owner} has the name."
         yield _about(loser, "set-aside", message, "It comes back when that skill leaves.")
     elif winner.source is None:
-        message = f"{name} from {loser.owner} is not installed, as your own folder has the name."
-        remedy = f"`syncd adopt {name}` takes the folder over and keeps your changes. {renaming}"
-        yield _about(loser, "shadowed", message, remedy)
+        message = f"<skill> from {loser.owner} is not installed, as your own folder has the name."
+        remedy = f"`syncd adopt <skill>` takes the folder over and keeps your changes. {renaming}"
+        yield _common(loser, "shadowed", message, remedy)
     elif not _identical(loser, winner) and site.config.prefer.get(name) != winner.source.name:
-        remedy = f"`syncd prefer {name} {source}` gives it the name. {renaming}"
+        remedy = f"`syncd prefer <skill> {source}` gives it the name. {renaming}"
         if winner.source.name == loser.identity[0]:  # Only their paths tell them apart.
             path = loser.identity[1]
             remedy = (
@@ -232,7 +235,7 @@ def _shadowed(site: Site, loser: Candidate, winner: Candidate) -> Iterator[Probl
             )
         elif winner.scope == "managed":
             remedy = renaming
-        yield _about(loser, "shadowed", f"{name} from {loser.owner} is shadowed: {loser.reason}.", remedy)
+        yield _common(loser, "shadowed", f"<skill> from {loser.owner} is shadowed: {loser.reason}.", remedy)
 
 
 def _identical(loser: Candidate, winner: Candidate) -> bool:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from syncd.config.model import GitSource
 from syncd.content.needs import Lack, Reason
 from syncd.reconcile.candidate import Candidate
-from syncd.util.problems import Problem
+from syncd.util.problems import Problem, skill_problem
 from syncd.util.text import one_line, some
 
 _ASK_THE_OWNER = "Ask the repository's owner to move it into the skill's folder."
@@ -52,6 +52,8 @@ def with_absent_subagents(
 
 
 class Lacks:
+    """Finds what each skill needs and does not get."""
+
     def __init__(self, candidates: list[Candidate]) -> None:
         self._candidates = candidates
         self._by_identity = {candidate.identity: candidate for candidate in candidates}
@@ -69,7 +71,7 @@ class Lacks:
                 lacks.add(Lack(path, reason))
         if skill.source and skill.source.selection.exclude:
             for path in skill.offer.mentions.subagents:
-                if not skill.source.selection.allows(path.rpartition("/")[2].removesuffix(".md"), path):
+                if not skill.source.selection.allows(_subagent_name(path), path):
                     lacks.add(Lack(path, Reason.EXCLUDED))
         return sorted(lacks)
 
@@ -89,17 +91,16 @@ class Lacks:
             by_reason: dict[Reason, list[str]] = {}
             for lack in self.of(skill):
                 # A subagent goes by its name, which is what `why` takes.
-                name = lack.path.rpartition("/")[2].removesuffix(".md")
-                shown = name if lack.reason == Reason.REFUSED else lack.path
+                shown = _subagent_name(lack.path) if lack.reason == Reason.REFUSED else lack.path
                 by_reason.setdefault(lack.reason, []).append(one_line(shown))
             if names is not None:
                 by_reason.pop(Reason.LFS, None)  # The offer has a note of its own for that.
             if but:
                 by_reason.pop(but, None)
             for reason, paths in by_reason.items():
-                message = f"{skill.name} lacks {some(paths)}: {reason}."
+                message = f"<skill> lacks {some(paths)}: {reason}."
                 remedy = _REMEDIES.get(reason, _ASK_THE_OWNER)
-                yield Problem("lacks", message, remedy, "warning", skill.name, skill.identity[0])
+                yield skill_problem("lacks", message, remedy, "warning", skill.name, skill.identity[0])
 
     def uninstalled_calls(self, names: Collection[str]) -> Iterator[Problem]:
         """Note the skills and MCP servers that these only name, and that their source does not take."""
@@ -109,16 +110,16 @@ class Lacks:
             if not (offer and isinstance(source, GitSource) and skill.is_live and skill.name in names):
                 continue
             if absent := [name for name in offer.needs.called if name not in known]:
-                message = f"{skill.name} refers to skills that are not installed: {some(absent)}."
+                message = f"<skill> refers to skills that are not installed: {some(absent)}."
                 options = " ".join(f"--skill {name}" for name in absent)
                 remedy = f"`syncd subscribe {source.name} {options}` adds them."
                 if source.selection.exclude:
                     remedy = _REMEDIES[Reason.EXCLUDED].replace("SOURCE", source.name)
-                yield Problem("refers-to", message, remedy, "note", skill.name, source.name)
+                yield skill_problem("refers-to", message, remedy, "note", skill.name, source.name)
             if offer.needs.servers and not source.selection.asks_for("mcp"):
-                message = f"{skill.name} uses tools of MCP servers: {some(offer.needs.servers)}."
+                message = f"<skill> uses tools of MCP servers: {some(offer.needs.servers)}."
                 remedy = f"`syncd subscribe {source.name} --with mcp` adds its plugin's."
-                yield Problem("refers-to", message, remedy, "note", skill.name, source.name)
+                yield skill_problem("refers-to", message, remedy, "note", skill.name, source.name)
 
     def _why_absent(self, skill: Candidate, path: str, name: str) -> Reason | None:
         needed, winner = self._by_identity.get((skill.identity[0], path)), self._winners.get(name)
@@ -131,3 +132,7 @@ class Lacks:
             return Reason.TAKEN
         is_apart = (skill.place, winner.place) == ("store", "limited")
         return Reason.LIMITED if is_apart or winner.denied - skill.denied else None
+
+
+def _subagent_name(path: str) -> str:
+    return path.rpartition("/")[2].removesuffix(".md")

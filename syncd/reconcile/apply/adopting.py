@@ -37,7 +37,7 @@ from syncd.store.scan import Scanner
 from syncd.store.staging import RaceError
 from syncd.store.trash import Entry, Trash, Undo
 from syncd.util.files import read_bytes, remove_tree, replace_file
-from syncd.util.problems import Problem, disk_problem
+from syncd.util.problems import Problem, disk_problem, skill_problem
 
 _Adoption = TypeVar("_Adoption")
 
@@ -104,8 +104,9 @@ class Transferrer:
         try:
             action(step)
         except (RaceError, FileNotFoundError, FileExistsError):
-            message = f"{name} changed while it was being adopted, so a copy stays where it is."
-            self._report.problems.append(Problem("busy", message, "Run `syncd adopt` again.", skill=name))
+            message = "<skill> changed while it was being adopted, so a copy stays where it is."
+            remedy = "Run `syncd adopt` again."
+            self._report.problems.append(skill_problem("busy", message, remedy, "warning", name))
         except OSError as error:
             self._report.problems.append(disk_problem(error, f"adopt {name}", name))
 
