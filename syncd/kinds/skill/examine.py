@@ -147,14 +147,14 @@ def _with_size(tree: Commit, offer: Offer) -> Offer:
 
 
 def _paths_to_read(tree: Commit, offer: Offer) -> list[str]:
-    readers = powers.readers(offer.files)
+    sidecars = powers.sidecars(offer.files)
     return [
         path
         for path, file in offer.files.items()
         if file.mode != LINK
         and (
             is_markdown(path)
-            or path in readers
+            or path in sidecars
             or is_searched(path, file.mode)
             or tree.sizes[file.blob] in LFS_POINTER_SIZES
         )
@@ -193,15 +193,16 @@ def _with_content(
             pointers.append(path)
         if is_markdown(path):
             invisible[path] = powers.invisible_text([data])
-        if path in readers:
+        if path in readers and path != SKILL_MD:
             found |= readers[path](data)
         if path in (SKILL_MD, OPENAI_YAML):
             kept[path] = data
 
+    document = frontmatter.parse(kept[SKILL_MD])
     lfs = "these are Git LFS pointers, not the files"
     return replace(
-        _adapted(offer, kept, selection),
-        powers=powers.of_skill(offer.files, found, invisible),
+        _adapted(offer, document, kept, selection),
+        powers=powers.of_skill(offer.files, found | powers.in_document(document), invisible),
         references={path: named for path, named in references.items() if named},
         needs=Needs(lacks=tuple(Lack(join(offer.path, path), Reason.LFS) for path in pointers)),
         mentions=mentions(kept[SKILL_MD], needed, around.prefix),
@@ -209,9 +210,11 @@ def _with_content(
     )
 
 
-def _adapted(offer: Offer, files: dict[str, bytes], selection: Selection) -> Offer:
+def _adapted(
+    offer: Offer, document: frontmatter.Document, files: dict[str, bytes], selection: Selection
+) -> Offer:
     """Make the changes of adapting and of `on_request` to these of an offer's files."""
-    document, policy = frontmatter.parse(files[SKILL_MD]), files.get(OPENAI_YAML)
+    policy = files.get(OPENAI_YAML)
     # Consent goes by what upstream says, so the person's own choice leaves `human_only` as it is.
     human_only = adapt.is_human_only(document, policy)
     is_on_request = not human_only and selection.is_on_request(offer.name, offer.path)

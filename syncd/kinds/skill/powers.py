@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 
 from syncd.content import frontmatter, passive, yamltext
-from syncd.content.files import LINK, Files, is_markdown
+from syncd.content.files import LINK, SKILL_MD, Files, is_markdown
 from syncd.content.frontmatter import Document
 from syncd.content.limits import InvalidSkillError
 from syncd.content.naming import folded
@@ -57,16 +57,22 @@ def prompts(files: Files) -> list[str]:
     return texts if is_plugin(files) else [path for path in texts if folded(f"/{path}").endswith("/skill.md")]
 
 
-def readers(files: Files) -> dict[str, Reader]:
-    """What finds the powers in each file that an agent acts on: the prompts, and the files read with them."""
-    found: dict[str, Reader] = dict.fromkeys(prompts(files), _in_prompt)
+def sidecars(files: Files) -> dict[str, triggers.Sidecar]:
+    """The files that an agent reads along with a SKILL.md, by path."""
     spellings = {f"/{folded(path)}": path for path in files}
-    for sidecar in triggers.SIDECARS:
-        for spelling, path in spellings.items():
-            folder = spelling.removesuffix(f"/{sidecar.name}")
-            if folder != spelling and f"{folder}/skill.md" in spellings:
-                found[path] = sidecar.powers
-    return found
+    return {
+        path: sidecar
+        for sidecar in triggers.SIDECARS
+        for spelling, path in spellings.items()
+        if spelling.endswith(f"/{sidecar.name}")
+        and spelling.removesuffix(sidecar.name) + folded(SKILL_MD) in spellings
+    }
+
+
+def readers(files: Files) -> dict[str, Reader]:
+    """What finds the powers in each prompt and sidecar, by path."""
+    found: dict[str, Reader] = dict.fromkeys(prompts(files), _in_prompt)
+    return found | {path: sidecar.powers for path, sidecar in sidecars(files).items()}
 
 
 def _in_prompt(data: bytes) -> set[Power]:
@@ -139,7 +145,7 @@ def runs_commands(power: Power) -> bool:
 
 
 def _manifests(files: Files) -> set[str]:
-    return triggers.MANIFESTS.intersection(folded(path.partition("/")[0]) for path in files)
+    return triggers.MANIFESTS & {folded(path.partition("/")[0]) for path in files if path.startswith(".")}
 
 
 def _subjects(kind: PowerKind, value: Value) -> Iterable[str]:
