@@ -28,7 +28,7 @@ class NoBlob(StrEnum):
 
 class File(Struct, frozen=True, gc=False):
     mode: str
-    blob: str  # Git's id of its bytes. Else a `NoBlob`, or what a `Tree` on the disk knows it by.
+    blob: str  # Git's id of its bytes, or a `NoBlob`. Stored records give back either as plain text.
 
 
 Files = dict[str, File]  # By path within the skill.
@@ -79,9 +79,11 @@ def lies_in(path: str, folder: str) -> bool:
 
 
 def normal(folder: str, path: str) -> str | None:
-    """A path from the repository's root, or None for one that leaves the repository."""
+    """Resolve a path in a folder, from the repository's root. None for one that leaves the repository."""
     joined = posixpath.normpath(posixpath.join(folder, path))
-    return None if joined.split("/")[0] in ("..", "") else "" if joined == "." else joined
+    if joined.split("/")[0] in ("..", ""):
+        return None
+    return "" if joined == "." else joined
 
 
 def is_safe(path: str) -> bool:

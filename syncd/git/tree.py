@@ -258,13 +258,14 @@ class Commit(Tree):
 
 
 class LocalFolder(Tree):
-    """The files of a folder that discovery looks at, each with a stamp of its last change as its blob id."""
+    """The files of a folder that discovery looks at. They are not read, so they have no blob ids."""
 
     def __init__(self, root: str, store: str) -> None:
-        self.root = root
         # As a mount point is without its disk. Like a missing folder, it removes nothing.
         if not os.listdir(root):
             raise OSError(errno.ENOENT, "it is empty", root)
+        self.root = root
+        self._stamps: dict[str, str] = {}
         files: Files = {}
         real_root = os.path.realpath(root)
         for parent, folders, names in os.walk(root, onerror=_raise_if_serious):
@@ -279,20 +280,27 @@ class LocalFolder(Tree):
                 if name not in (".git", ".venv", ".syncd", "node_modules")
                 and os.path.join(real_root, relative, name) != store
             ]
-            wanted = [name for name in names if name == SKILL_MD or parent.endswith("/.claude-plugin")]
-            wanted += [name for name in names if may_be_a_part(f"{relative}/{name}") and name != SKILL_MD]
-            wanted += [
-                f"{name}/{SKILL_MD}" for name in folders if _links_elsewhere(parent, name, root, store)
+            wanted = [
+                name
+                for name in names
+                if name == SKILL_MD
+                or parent.endswith("/.claude-plugin")
+                or may_be_a_part(f"{relative}/{name}")
             ]
-            for name in folders if parent.endswith("/skills") else ():  # A plugin may link to its skills.
-                if f"{name}/{SKILL_MD}" not in wanted and os.path.islink(f"{parent}/{name}"):
-                    files[join(relative, name)] = File(LINK, NoBlob.NOT_NEEDED)
+            for name in folders:
+                if _links_elsewhere(parent, name, root, store):
+                    wanted.append(f"{name}/{SKILL_MD}")
+                elif parent.endswith("/skills") and os.path.islink(f"{parent}/{name}"):
+                    files[join(relative, name)] = File(LINK, NoBlob.NOT_NEEDED)  # A plugin's link to a skill.
             for name in wanted:
                 if os.path.isfile(f"{parent}/{name}"):
-                    status = os.stat(f"{parent}/{name}")
-                    stamp = digest(status.st_ino, status.st_size, status.st_ctime_ns)
-                    files[join(relative, name)] = File(REGULAR, stamp)
+                    path, status = join(relative, name), os.stat(f"{parent}/{name}")
+                    self._stamps[path] = digest(status.st_ino, status.st_size, status.st_ctime_ns)
+                    files[path] = File(REGULAR, NoBlob.NOT_NEEDED)
         super().__init__(files)
+
+    def stamp(self, path: str) -> str:
+        return self._stamps.get(path, "")  # Nothing is worked out from a link.
 
     def follow(self, path: str) -> str | None:
         if path in self.files and self.files[path].mode != LINK:

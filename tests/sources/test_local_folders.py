@@ -2,6 +2,8 @@ import shutil
 
 import pytest
 
+from syncd.content.files import NoBlob
+from syncd.git.tree import LocalFolder
 from tests.support.home import codes, snapshot, write
 from tests.support.repo import skill_md, skills, write_files
 
@@ -79,3 +81,13 @@ def test_a_bare_repository_is_a_git_source(home, make_repo):
     make_repo("team", skills("a")).git("clone", "--quiet", "--bare", ".", str(home.path / "bare"))
     home.run("subscribe", "./bare")
     assert not (home.store / "a").is_symlink()
+
+
+def test_only_the_edited_skill_gets_another_stamp(home, tmp_path):
+    root = tmp_path / "mine"
+    write_files(root, skills("a", "b"))
+    before = LocalFolder(str(root), str(home.store))
+    write_files(root, skills("a", body="A longer text than before.\n"))
+    after = LocalFolder(str(root), str(home.store))
+    assert [path for path in after.files if after.stamp(path) != before.stamp(path)] == ["skills/a/SKILL.md"]
+    assert {file.blob for file in after.files.values()} == {NoBlob.NOT_NEEDED}
