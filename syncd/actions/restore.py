@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 from msgspec.structs import replace
 
-from syncd.actions.adopt.installer import decode_listings, set_listed
+from syncd.actions.adopt.installer import decode_listings, set_in_locks
 from syncd.actions.adopt.settled import decline
 from syncd.actions.configure import ConfigEditor
 from syncd.config.edit import remove_source
@@ -40,7 +40,7 @@ def restore(paths: Paths, word: str) -> Report:
     word = os.path.normpath(word)
 
     def is_meant(entry: Entry) -> bool:
-        return word == entry.id or word.lower() in (entry.note.name.lower(), entry.note.undo.skill or None)
+        return word == entry.id or word.lower() in (entry.note.name.lower(), entry.note.undo.skill)
 
     with locked_plans(paths) as plans:
         earlier = Report()
@@ -72,20 +72,21 @@ def restore(paths: Paths, word: str) -> Report:
 def _find_trashed(plans: list[Plan], is_meant: Callable[[Entry], bool]) -> tuple[Plan, Trash, Entry] | None:
     """The newest such entry, the project's before the home's, with the site that it returns to."""
     home, nearest = plans[0], plans[-1]
-    trash = Trash(home.site.store.work)
+    trash = home.site.trash
     meant = list(filter(is_meant, trash.entries()))
     copies = list(filter(is_kept_copy, meant))
-    choices = [(home, trash, entry) for entry in meant if entry not in copies]
-    if nearest.site.project:
-        own = Trash(nearest.site.store.work)
-        ours = [(nearest, own, entry) for entry in own.entries() if is_meant(entry)]
-        ours += [(nearest, trash, entry) for entry in copies if _belongs_to(nearest, entry)]
-        ours.sort(
-            key=lambda choice: (is_still_there(choice[2], nearest.site, nearest.found), -choice[2].note.time)
-        )
-        choices = ours + choices
-    if choices or not copies:
-        return next(iter(choices), None)
+    if (site := nearest.site).project:
+        trash_of = dict.fromkeys(filter(is_meant, site.trash.entries()), site.trash)
+        trash_of |= {copy: trash for copy in copies if _belongs_to(nearest, copy)}
+        if trash_of:
+            best = min(
+                trash_of, key=lambda each: (is_still_there(each, site, nearest.found), -each.note.time)
+            )
+            return nearest, trash_of[best], best
+    if at_home := [entry for entry in meant if entry not in copies]:
+        return home, trash, at_home[0]
+    if not copies:
+        return None
     if root := _project_of(home.site.paths, copies[0]):
         message = f"That is a copy of your edit to {copies[0].note.name} in the project {root}."
         raise UsageError("other-project", message, "Run `syncd restore` there.")
@@ -99,10 +100,10 @@ def _belongs_to(plan: Plan, copy: Entry) -> bool:
     return bool(candidates_named(plan, copy.note.name))
 
 
-def _project_of(paths: Paths, copy: Entry) -> str:
-    """The root of the project that a copy came from. Empty if that is gone."""
+def _project_of(paths: Paths, copy: Entry) -> str | None:
+    """The root of the project that a copy came from. None if that is gone."""
     project = project_at(paths, os.path.dirname(copy.note.origin))
-    return project.root if project and project.has_manifest else ""
+    return project.root if project and project.has_manifest else None
 
 
 def _undo_adoption(plan: Plan, trash: Trash, meant: Entry) -> list[Transfer]:
@@ -128,7 +129,7 @@ def _return_to_installer(undo: Undo, site: Site, report: Report) -> Site:
             include.remove(undo.include)
 
     if undo.locks:
-        report.problems += set_listed(decode_listings(undo.locks), listed=True)
+        report.problems += set_in_locks(decode_listings(undo.locks), listed=True)
     return home_site(site.paths, ConfigEditor(site.paths).write(edit)) if undo.table else site
 
 

@@ -114,6 +114,7 @@ def has_edits(plan: Plan, candidate: Candidate) -> bool:
 
 
 def note_as_shown(site: Site, candidate: Candidate) -> None:
+    """Remember which update the person has read, so that `approve` takes no other."""
     cache.save(_shown_path(site, candidate), _content(candidate))
 
 
@@ -138,7 +139,7 @@ def _refusal(plan: Plan, candidate: Candidate) -> Problem | None:
 
 
 def _shown_path(site: Site, candidate: Candidate) -> str:
-    """Tied to what is installed, so that it lapses once the hold is over."""
+    """The file that says which update `diff` showed. It is tied to what is installed, and so lapses."""
     files = candidate.receipt and candidate.receipt.files
     key = cache.digest(site.store.live, candidate.name, candidate.owner, files)
     return f"{site.paths.state}/shown/{key}"

@@ -113,11 +113,10 @@ def _try_out(
     paths, config, location = editor.paths, editor.read(), None
     include, exclude = _tidied(request.include), _tidied(request.exclude)
     if request.source in config.sources and not request.name:
-        own_source(paths, config, request.source)
+        own_source(paths, config, request.source)  # Raises for a managed one.
     else:
-        location = locate(
-            paths, request.source, config.timeout, editor.project.root if editor.project else ""
-        )
+        root = editor.project.root if editor.project else ""
+        location = locate(paths, request.source, config.timeout, root)
         include += (location.skill,) if location.skill else ()
     request = replace(request, include=include, exclude=exclude)
     name, edit = _edit(config, request, location)
@@ -136,7 +135,8 @@ def _install(
     editor: ConfigEditor, tried: Preview, given: Given, commit: bool | None
 ) -> tuple[str | None, Report]:
     """Write the source to the config, and sync. Gives its name, or None if it had to be taken out again."""
-    source, name, is_new = tried.source, tried.source.name, False
+    source, catalog = tried.source, tried.catalog
+    name, is_new = source.name, False
 
     def edit(document: Any) -> None:
         nonlocal name, is_new
@@ -149,9 +149,7 @@ def _install(
         if isinstance(source, GitSource) and source.linked_pins:
             set_source(source.table, {"linked_pins": source.linked_pins})(document)
 
-    tips = (
-        {(source.repository, source.revision): tried.catalog.commit} if isinstance(source, GitSource) else {}
-    )
+    tips = {(source.repository, source.revision): catalog.commit} if isinstance(source, GitSource) else {}
     report = editor.change(edit, given, tips)
     if name in report.unfetched:  # The pass found that upstream renamed a chosen skill, and lacks its files.
         fetch_one(editor.paths, source, editor.load().timeout)

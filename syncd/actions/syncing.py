@@ -52,6 +52,7 @@ def sync_here(
 
 
 def _to_update(project: Project, words: tuple[str, ...]) -> frozenset[str]:
+    """The names of the sources to move. Raises for a fault in the project's files."""
     config = project.load()
     read_sides(project.lock_path)
     project.site(pinned(config, {}))

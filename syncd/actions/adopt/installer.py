@@ -84,7 +84,7 @@ def decode_listings(text: str) -> list[LockListing]:
     return msgspec.convert(json.loads(text), list[LockListing])
 
 
-def set_listed(listings: Iterable[LockListing], *, listed: bool) -> list[Problem]:
+def set_in_locks(listings: Iterable[LockListing], *, listed: bool) -> list[Problem]:
     """Take skills out of their lock files, as `skills update` replaces every listed folder, or put them back.
 
     A skill that has been installed again since keeps its newer entry.
@@ -189,7 +189,10 @@ def _meaning(fields: dict[str, Value]) -> dict[str, object]:
 
 
 def _plain(value: Value) -> object:
-    """Go writes `1.0` as `1`, `True` as `true`, nothing as `null`, and a date with its midnight."""
+    """One spelling of a value.
+
+    Go writes `1.0` as `1`, `True` as `true`, nothing as `null`, and a date with its midnight.
+    """
     if isinstance(value, dict):
         return {key: _plain(inner) for key, inner in value.items()}
     if isinstance(value, list):

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from syncd.actions.adopt.bases import Base, check_claims
 from syncd.actions.adopt.choices import STORE, choose, find_unmanaged, tracked_names
 from syncd.actions.adopt.claims import Claim, find_claims, subscribing
-from syncd.actions.adopt.installer import LockEntry, encode_listings, read_locks, set_listed
+from syncd.actions.adopt.installer import LockEntry, encode_listings, read_locks, set_in_locks
 from syncd.actions.configure import ConfigEditor
 from syncd.agents.table import CLAUDE
 from syncd.config.load import find_agent_id
@@ -158,7 +158,7 @@ def _unlist(request: AdoptRequest, locks: dict[str, LockEntry], site: Site, repo
     """Unlist each skill that has a receipt, also where an earlier run gave it that."""
     adopted = (name for name in locks if os.path.exists(f"{site.store.live}/{name}/{RECEIPT}"))
     listings = [listing for name in adopted if request.covers(name) for listing in locks[name].listings]
-    report.problems += set_listed(listings, listed=False)
+    report.problems += set_in_locks(listings, listed=False)
     return site
 
 
