@@ -11,7 +11,6 @@ from syncd.agents.table import CLAUDE
 from syncd.content.files import RECEIPT, SKILL_MD, Files
 from syncd.content.litter import remove_vacant
 from syncd.content.naming import key_for
-from syncd.reconcile.apply.restoring import put_back
 from syncd.reconcile.report import Report
 from syncd.reconcile.site import Site
 from syncd.reconcile.transfers import (
@@ -75,6 +74,8 @@ class Transferrer:
                     _relocate(step)
                     self._done.append(step)
                 case PutBack():
+                    from syncd.reconcile.apply.restoring import put_back  # Only `restore` needs it.
+
                     put_back(self._store, step)
                     self._done.append(step)
                 case FollowPublished():

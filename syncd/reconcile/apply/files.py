@@ -3,16 +3,14 @@
 import os
 from collections.abc import Iterable
 
-from syncd.content.receipt_comment import with_receipt
 from syncd.reconcile.apply.folders import Applier
 from syncd.reconcile.plan_agents import AgentFolderPlan
 from syncd.reconcile.steps import FileStep
-from syncd.reconcile.transfers import PutBack
 from syncd.store.layout import Store
 from syncd.store.loose import LooseFile, read_loose
 from syncd.store.staging import RaceError
 from syncd.store.swap import make_durable
-from syncd.util.files import entries, read_bytes, remove_tree, replace_file
+from syncd.util.files import entries, remove_tree, replace_file
 from syncd.util.problems import disk_problem
 
 
@@ -24,26 +22,6 @@ def keep_bases(store: Store, plans: Iterable[AgentFolderPlan]) -> None:
         replace_file(f"{store.bases}/{blob}", bases[blob])
     for blob in kept - bases.keys():
         remove_tree(f"{store.bases}/{blob}")
-
-
-def return_file(step: PutBack) -> None:
-    """Bring a file back from the trash, as an edit of the present version or else as the person's own."""
-    store, entry = step.store, step.entry
-    to, data = entry.note.origin, read_bytes(entry.path)
-    was, now = read_loose(entry.path), read_loose(to)
-    if was:
-        current = now or was
-        data = (
-            with_receipt(was.content, current.origin, current.written) if step.keeps_receipt else was.content
-        )
-    staged = f"{store.new_slot(store.staging)}/{entry.note.name}"
-    replace_file(staged, data, mode=0o666)
-    os.makedirs(store.live, exist_ok=True)
-    for path in store.put_in_place(staged, to, [to] if os.path.lexists(to) else []).values():
-        if not (displaced := read_loose(path)) or displaced.is_edited:
-            step.trash.put(path, to, "replaced", undo=entry.note.undo)
-        store.drop(path)
-    step.trash.forget(entry)
 
 
 def apply_files(applier: Applier, store: Store, steps: list[FileStep]) -> None:

@@ -4,14 +4,16 @@ import os
 import shutil
 
 from syncd.content.files import RECEIPT
+from syncd.content.receipt_comment import with_receipt
 from syncd.reconcile.transfers import PutBack, is_placeholder
 from syncd.store import receipt, swap
 from syncd.store.carrying import carry_back
 from syncd.store.folder import is_own_skill, read_folder
 from syncd.store.layout import Store, as_spelled
+from syncd.store.loose import read_loose
 from syncd.store.scan import Scanner
 from syncd.store.trash import Entry, Trash
-from syncd.util.files import is_real_folder, replace_file
+from syncd.util.files import is_real_folder, read_bytes, replace_file
 from syncd.util.problems import SyncdError
 
 
@@ -22,9 +24,7 @@ def put_back(store: Store, step: PutBack) -> None:
         case "command":
             _return_command(store, step.trash, step.entry)
         case "file":
-            from syncd.reconcile.apply.files import return_file  # Few homes have subagents.
-
-            return_file(step)
+            _return_file(step)
         case _:
             _return_folder(step)
 
@@ -46,6 +46,25 @@ def _return_folder(step: PutBack) -> None:
         if name not in step.links:
             step.trash.put(path, f"{store.live}/{name}", "replaced")
         store.drop(path)
+
+
+def _return_file(step: PutBack) -> None:
+    """Bring a file back from the trash, as an edit of the present version or else as the person's own."""
+    store, entry = step.store, step.entry
+    to, data = entry.note.origin, read_bytes(entry.path)
+    was, now = read_loose(entry.path), read_loose(to)
+    if was:
+        data, current = was.content, now or was
+        if step.keeps_receipt:
+            data = with_receipt(data, current.origin, current.written)
+    staged = f"{store.new_slot(store.staging)}/{entry.note.name}"
+    replace_file(staged, data, mode=0o666)
+    os.makedirs(store.live, exist_ok=True)
+    for path in store.put_in_place(staged, to, [to] if os.path.lexists(to) else []).values():
+        if not (displaced := read_loose(path)) or displaced.is_edited:
+            step.trash.put(path, to, "replaced", undo=entry.note.undo)
+        store.drop(path)
+    step.trash.forget(entry)
 
 
 def _settle_receipt(step: PutBack, holders: list[str]) -> None:
