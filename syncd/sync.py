@@ -22,18 +22,17 @@ from syncd.projects.project import Project, committed_against_policy
 from syncd.reconcile.engine import preview
 from syncd.reconcile.observe import observe
 from syncd.reconcile.plan import NO_OPTIONS, PassOptions, scanner_for
-from syncd.reconcile.report import LostBase, Report
+from syncd.reconcile.report import UNFETCHED, LostBase, Report
 from syncd.reconcile.site import Site, store_lock
 from syncd.sources.catalog import catalog_of
 from syncd.sources.fetch import Fetched, fetch_sources, source_problem, with_remote
-from syncd.sources.health import record_waiting
 from syncd.store.ledger import read_ledger, remember_project
 from syncd.store.receipt import Receipt
 from syncd.store.version import committed_blobs
 from syncd.util.files import is_within
 from syncd.util.problems import Problem, SyncdError, problem_of
 from syncd.util.text import some
-from syncd.workspace import Home, relink_skills
+from syncd.workspace import Home, pass_over_kinds
 
 _RECOVERIES = 3
 
@@ -57,15 +56,8 @@ def run_pass(where: Home | Project, options: SyncOptions) -> Report:
 
 def pass_over(where: Home | Project, site: Site, options: SyncOptions) -> Report:
     """Run a pass over the skills, and then over each other kind. Unless it is a dry run, hold their lock."""
-    run = preview if options.dry_run else where.reconcile
-    report = run(site, options.for_pass)
-    given = replace(options.for_pass.given, welcome=report.welcome)
-    for part in where.part_sites(site, report.ledger):
-        report.add(run(part, replace(options.for_pass, given=given, transfers=())))
-    relink_skills(report, site, options.for_pass, run)
+    report = pass_over_kinds(where, site, options.for_pass, preview if options.dry_run else where.reconcile)
     report.problems += committed_against_policy(site)
-    if not options.dry_run:
-        record_waiting(site.paths.state, site.store.live, report.problems)
     return report
 
 
@@ -135,14 +127,13 @@ def _dry_run(
     where: Home | Project, config: Config, options: SyncOptions, fetched: dict[str, Fetched]
 ) -> Report:
     """Plan for the fetched commits. It fetches a merge's lost base too, or it would foresee a conflict."""
-    tips = replace(options.for_pass, commits={name: tip.commit for name, tip in fetched.items()})
-    site, options = replace(where.site(config), receipts=options.receipts), replace(options, for_pass=tips)
+    commits = {name: tip.commit for name, tip in fetched.items()}
+    options = replace(options, for_pass=replace(options.for_pass, commits=commits))
+    site = replace(where.site(config), receipts=options.receipts)
     report = pass_over(where, site, options)
     reachable = {name for name, result in fetched.items() if not result.problem}
     if lost := [base for base in report.lost_bases if base.source in reachable]:
-        fetched = fetched | fetch_bases(
-            where.paths, config, _with_commits(where, lost), dry_tips=tips.commits
-        )
+        fetched = fetched | fetch_bases(where.paths, config, _with_commits(where, lost), dry_tips=commits)
         report = pass_over(where, site, options)
     return with_failures(report, fetched)
 
@@ -151,11 +142,7 @@ def with_failures(report: Report, fetched: dict[str, Fetched]) -> Report:
     """Add the fetches that failed, in place of what the pass said of their missing files."""
     failures = [result.problem for result in fetched.values() if result.problem]
     failed = {problem.source for problem in failures}
-    rest = [
-        problem
-        for problem in report.problems
-        if not (problem.source in failed and problem.code in ("not-fetched", "git"))
-    ]
+    rest = [each for each in report.problems if not (each.source in failed and each.code in UNFETCHED)]
     return replace(report, problems=list(dict.fromkeys(failures + rest)))
 
 
@@ -226,15 +213,10 @@ def _report_unlocked(project: Project, config: Config, report: Report) -> None:
     """Say which sources the lock lacks, in place of saying that they were not fetched."""
     unlocked = [name for name, source in config.sources.items() if isinstance(source, UnlockedSource)]
     if unlocked:
-        report.problems = [
-            problem
-            for problem in report.problems
-            if problem.code != "not-fetched" or problem.source not in unlocked
-        ]
+        rest = [each for each in report.problems if each.code != "not-fetched" or each.source not in unlocked]
         message = f"{project.lock_path} has no commit for {some(unlocked)}."
-        report.problems.append(
-            Problem("not-locked", message, "Run `syncd sync` in the project while online.")
-        )
+        remedy = "Run `syncd sync` in the project while online."
+        report.problems = [*rest, Problem("not-locked", message, remedy)]
 
 
 def _after_failure(project: Project, error: SyncdError | OSError, *, dry_run: bool) -> Report:

@@ -26,6 +26,8 @@ from syncd.sources.health import record_waiting
 from syncd.store.ledger import Ledger
 from syncd.util.problems import UsageError, did_you_mean
 
+_Run = Callable[[Site, PassOptions], Report]
+
 
 class Home:
     """The person's own config and store. A `Project` has the same methods."""
@@ -96,36 +98,41 @@ def reconcile_locked(site: Site, options: PassOptions = NO_OPTIONS) -> Report:
     """Run a pass over one site, and keep skills and parts in step. Call within `locked_plans`."""
     project = project_at(site.paths, site.project) if site.project else None
     run = partial(project.reconcile, home_lock=nullcontext()) if project else reconcile
+    if site.skills is None:
+        return pass_over_kinds(project or Home(site.paths), site, options, run)
     report = run(site, options)
-    if site.skills is None:
-        for part in (project or Home(site.paths)).part_sites(site, report.ledger):
-            report.add(run(part, NO_OPTIONS))
-    relink_skills(report, site.skills or site, options, run)
-    if site.skills is None:
+    _relink_skills(report, site.skills, options, run)
+    return report
+
+
+def pass_over_kinds(where: Home | Project, site: Site, options: PassOptions, run: _Run) -> Report:
+    """Have `run` pass over the skills, and then over each other kind in use."""
+    report = run(site, options)
+    given = replace(options.given, welcome=report.welcome)
+    for_parts = replace(options, given=given, transfers=(), reset=frozenset())
+    for part in where.part_sites(site, report.ledger):
+        report.add(run(part, for_parts))
+    _relink_skills(report, site, options, run)
+    if not report.dry_run:
         record_waiting(site.paths.state, site.store.live, report.problems)
     return report
 
 
-def relink_skills(
-    report: Report, site: Site, options: PassOptions, run: Callable[[Site, PassOptions], Report]
-) -> None:
+def _relink_skills(report: Report, site: Site, options: PassOptions, run: _Run) -> None:
     """Pass over the skills again if a bundle's copy changed, as its agent gets no link to those in it."""
     loading = {(kind.name, bundling.agent) for kind, bundling in BUNDLE_KINDS.items()}
     if loading.isdisjoint((change.kind, change.agent) for change in report.changes):
         return
     if report.dry_run:
         foreseen = run(site, replace(options, in_bundles=report.in_bundles))
-        report.changes = foreseen.changes + [
-            change for change in report.changes if change.kind != site.kind.name
-        ]
+        of_parts = [change for change in report.changes if change.kind != site.kind.name]
+        report.changes = foreseen.changes + of_parts
         return
     again = run(site, PassOptions(options.commits, leave=options.leave))
     made = {change.path for change in report.changes if change.action == "link"}
     undone = made.intersection(change.path for change in again.changes if change.action == "unlink")
     report.changes = [change for change in report.changes + again.changes if change.path not in undone]
-    report.problems += [
-        problem for problem in again.problems if problem.level == "error" and problem not in report.problems
-    ]
+    report.add(Report(problems=[problem for problem in again.problems if problem.level == "error"]))
 
 
 def candidates_in(plans: Iterable[Plan]) -> list[Candidate]:

@@ -10,7 +10,7 @@ from syncd.reconcile.observe import observe
 from syncd.reconcile.plan import NO_OPTIONS, PassOptions, Plan, make_plan, plan_from, scanner_for
 from syncd.reconcile.plan_store import as_applied
 from syncd.reconcile.relocation import after_bringing_along, plan_relocation, with_left_behind
-from syncd.reconcile.report import LostBase, Report
+from syncd.reconcile.report import UNFETCHED, LostBase, Report
 from syncd.reconcile.site import Site
 from syncd.reconcile.transfers import MoveIn, changes_of, found_after, notes_of, plan_published
 from syncd.store.scan import Scanner
@@ -102,7 +102,7 @@ def _conclude(report: Report, plans: list[Plan], not_adopted: list[Problem]) -> 
     report.live, report.ledger = last.live, last.ledger
     report.welcome = frozenset(name for plan in plans for name in plan.welcome)
     report.edited = {folder.source for folder in last.found.folders + last.found.copies if folder.edits}
-    report.unfetched |= {each.source for each in last.found.problems if each.code in ("not-fetched", "git")}
+    report.unfetched |= {each.source for each in last.found.problems if each.code in UNFETCHED}
     report.lost_bases = list(last.store.lost_bases)
     bundling = last.site.kind.bundling
     for served in last.agent_folders:

@@ -7,8 +7,12 @@ from syncd.store.ledger import Ledger
 from syncd.store.receipt import Receipt
 from syncd.util.problems import Problem
 
+UNFETCHED = ("not-fetched", "git")  # The problems of a source that a fetch may cure.
+
 
 class LostBase(Struct, frozen=True):
+    """Files of an installed version that a merge or a repair needs, and that the mirror lacks."""
+
     source: str
     receipt: Receipt
     paths: list[str]
