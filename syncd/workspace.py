@@ -109,7 +109,8 @@ def pass_over_kinds(where: Home | Project, site: Site, options: PassOptions, run
     """Have `run` pass over the skills, and then over each other kind in use."""
     report = run(site, options)
     given = replace(options.given, welcome=report.welcome)
-    for_parts = replace(options, given=given, transfers=(), reset=frozenset())
+    # Only skills are adopted, and a part may have the name of a skill that is being reset.
+    for_parts = replace(options, given=given, transfers=(), adopt=None, reset=frozenset())
     for part in where.part_sites(site, report.ledger):
         report.add(run(part, for_parts))
     _relink_skills(report, site, options, run)
