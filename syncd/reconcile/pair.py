@@ -63,15 +63,14 @@ def pair(site: Site, found: Found, given: holds.Given) -> Pairing:
 
 
 def _still_needed(config: Config, candidates: list[Candidate], leaving: list[Folder]) -> list[Candidate]:
-    """The companions that are no longer offered, of skills that may stay at an older version."""
+    """Keep the companions that are no longer offered, of skills that may stay at an older version."""
     companions = [folder for folder in leaving if folder.is_companion and folder.source in config.sources]
-    needed = {
-        (candidate.folder.source, name)
-        for candidate in (candidates if companions else ())
-        if candidate.folder and candidate.folder.receipt
-        if not candidate.usable_offer or candidate.folder.edits
-        for name in candidate.folder.receipt.companions
-    }
+    if not companions:
+        return []
+    needed = set[Key]()
+    for candidate in candidates:
+        if (folder := candidate.folder) and folder.receipt and (not candidate.usable_offer or folder.edits):
+            needed.update((folder.source, name) for name in folder.receipt.companions)
     return [
         Candidate(folder.name, config.sources[folder.source], folder=folder)
         for folder in companions
@@ -111,11 +110,12 @@ def _match(offers: list[tuple[Source, Offer]], installed: list[Folder], config: 
     free = installed
     for of_offer, of_folder in rules:
         index = {of_folder(folder): folder for folder in reversed(free)}  # A live one comes first.
-        for number, (source, offer) in enumerate(offers if free else ()):
+        for number, (source, offer) in enumerate(offers):
             if number not in matches and (folder := index.pop(of_offer(source, offer), None)):
                 matches[number] = folder
         taken = {folder.identity for folder in matches.values()}
-        free = [folder for folder in free if folder.identity not in taken]
+        if not (free := [folder for folder in free if folder.identity not in taken]):
+            break
     return matches
 
 

@@ -155,14 +155,14 @@ def _withdraw_from_bundles(site: Site, steps: list[Step]) -> None:
     """
     arriving = {step.change.skill: step.change.source for step in steps if isinstance(step, Install | Move)}
     kinds = [kind for kind in BUNDLE_KINDS if arriving and os.path.isdir(site.work_for(kind))]
-    for agent in (agent for kind in kinds for agent in site.for_kind(kind).agents):
-        for entry in entries(agent.real_path) if os.access(agent.real_path, os.R_OK) else ():
-            with suppress(DamagedReceiptError):
-                if not entry.is_symlink() and (receipt := read_receipt(entry.path)):
-                    for path, name in receipt.links.items():
-                        link = f"{entry.path}/{path}"
-                        if arriving.get(name, receipt.source) != receipt.source and os.path.islink(link):
-                            os.unlink(link)
+    folders = [agent.real_path for kind in kinds for agent in site.for_kind(kind).agents]
+    for entry in (entry for folder in folders if os.access(folder, os.R_OK) for entry in entries(folder)):
+        with suppress(DamagedReceiptError):
+            if not entry.is_symlink() and (receipt := read_receipt(entry.path)):
+                for path, name in receipt.links.items():
+                    link = f"{entry.path}/{path}"
+                    if arriving.get(name, receipt.source) != receipt.source and os.path.islink(link):
+                        os.unlink(link)
 
 
 def _serve(applier: Applier, plan: AgentFolderPlan) -> None:
