@@ -127,7 +127,7 @@ class LinkedCommit(Commit):
         return url
 
     def require(self, wanted: Iterable[str]) -> None:
-        absent = set(wanted) - self.sizes.keys()
+        absent = set(wanted).difference(self.sizes)
         foreign = absent & self._suppliers.keys()
         for other in {self._suppliers[blob] for blob in foreign}:
             other.require(blob for blob in foreign if self._suppliers[blob] is other)

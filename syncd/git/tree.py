@@ -187,14 +187,14 @@ class Commit(Tree):
 
     def require(self, wanted: Iterable[str]) -> None:
         """Fetch, in one request, those of the blobs that the mirror lacks."""
-        absent = set(wanted) - self.sizes.keys()
+        absent = set(wanted).difference(self.sizes)
         if not absent:
             return
         if self._fetch is None:
             raise NotFetchedError
         self._fetch(absent)
         self.sizes |= blobs.sizes_of(self.git_dir, absent)
-        if absent - self.sizes.keys():
+        if absent.difference(self.sizes):
             raise GitError("the host did not send every file")
 
     @contextmanager
