@@ -208,3 +208,15 @@ class TestCopies:
         moved = Home(tmp_path, "moved")
         moved.run("enable", "a")
         assert (moved.claude / "a/notes.md").read_text() == "Mine."
+
+
+def test_an_edited_copy_follows_a_skill_that_moves_within_a_local_source(home):
+    home.add_agents(".trae")
+    home.configure('[agents]\ncopy = ["trae"]\n')
+    write(home.path / "mine/skills/x/SKILL.md", skill_md("x"))
+    home.run("subscribe", home.path / "mine")
+    write(home.path / ".trae/skills/x/notes.md", "Mine.")
+    (home.path / "mine/skills/web").mkdir()
+    (home.path / "mine/skills/x").rename(home.path / "mine/skills/web/x")
+    assert codes(home.json("sync")) == []
+    assert (home.path / ".trae/skills/x/notes.md").read_text() == "Mine."
