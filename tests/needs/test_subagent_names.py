@@ -69,3 +69,9 @@ def test_a_broken_subagent_or_command_is_not_said_to_have_a_skill_md(home, make_
     home.configure(repo.table(more='with = ["subagents", "commands"]'))
     text = home.run("sync", status=None).text
     assert "its file is empty" in text and "SKILL.md" not in text
+
+
+def test_a_manifest_with_a_byte_order_mark_gives_the_prefix(home, make_repo):
+    repo = make_repo("r", FILES | {".claude-plugin/plugin.json": '\ufeff{"name": "kit"}'})
+    home.run("subscribe", repo.url)
+    assert home.read("a").endswith("Start hard-worker.\n")
