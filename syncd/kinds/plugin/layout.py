@@ -65,8 +65,6 @@ def lay_out(agent: Agent, path: str, read: ReadFile, skills: Mapping[str, str]) 
 def notes(
     name: str, layouts: Mapping[str, Layout], agents: Collection[Agent], *, in_project: bool
 ) -> Iterator[Problem]:
-    def note(message: str, remedy: str = "") -> Problem:
-        return Problem("plugin-lacks", message, remedy, "note", name)
 
     lacking: dict[str, list[str]] = {}
     for agent in (agent for agent in agents if agent.id in layouts):
@@ -80,13 +78,13 @@ def notes(
         yield skill_problem("plugin-lacks", message, "", "note", name)
     if in_project and CLAUDE in layouts and layouts[CLAUDE].links:
         message = f"Claude Code loads {name}, and so its skills, only where this project is trusted."
-        yield note(message, "Accept its question about trust when you first start it here.")
+        remedy = "Accept its question about trust when you first start it here."
+        yield Problem("plugin-lacks", message, remedy, "note", name)
     if without := some([agent.row.name for agent in agents if agent.id not in layouts], 8):
         place = "in a project" if in_project else "that syncd can use"
         remedy = "Gemini CLI and Qwen Code take them from a subscription at home." if in_project else ""
-        yield note(
-            f"In {name}, the hooks and servers do not reach {without}: there is no place {place}.", remedy
-        )
+        message = f"In <skill>, the hooks and servers do not reach {without}: there is no place {place}."
+        yield skill_problem("plugin-lacks", message, remedy, "note", name)
 
 
 def as_extension(plugin: Plugin, agent: str, root: str) -> Layout:

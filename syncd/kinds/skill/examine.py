@@ -43,7 +43,7 @@ from syncd.util.problems import Problem
 _LARGE_ROOT = 10 * MB
 _LARGE_ROOT_FILES = 500
 
-Contents = Iterable[tuple[str, Iterator[bytes]]]  # Each file's path and chunks.
+FileChunks = Iterable[tuple[str, Iterator[bytes]]]  # Each file's path and chunks.
 
 
 class _Surroundings(Struct, frozen=True):
@@ -164,7 +164,7 @@ def _paths_to_read(tree: Commit, offer: Offer) -> list[str]:
 def _with_content(
     tree: Commit,
     offer: Offer,
-    contents: Contents,
+    contents: FileChunks,
     around: _Surroundings,
     names: Mapping[str, str],
     selection: Selection,

@@ -17,7 +17,7 @@ from syncd.util.cache import digest
 from syncd.util.jsontext import as_list
 
 Fields = dict[str, Value]
-Reader = Callable[[bytes], set[Power]]  # Raises InvalidSkillError.
+PowerFinder = Callable[[bytes], set[Power]]  # Raises InvalidSkillError.
 
 _TOOL = re.compile(r"[^\s,()]++(?:\((?:[^()]|\([^()]*+\))*+\))?|[()]")
 _SHELL_TOOL = re.compile(r"(?i)(\*|[\[\"']*(bash|powershell|shell|monitor|run_shell_command))")
@@ -69,9 +69,9 @@ def sidecars(files: Files) -> dict[str, triggers.Sidecar]:
     }
 
 
-def readers(files: Files) -> dict[str, Reader]:
+def readers(files: Files) -> dict[str, PowerFinder]:
     """What finds the powers in each prompt and sidecar, by path."""
-    found: dict[str, Reader] = dict.fromkeys(prompts(files), _in_prompt)
+    found: dict[str, PowerFinder] = dict.fromkeys(prompts(files), _in_prompt)
     return found | {path: sidecar.powers for path, sidecar in sidecars(files).items()}
 
 
