@@ -97,7 +97,7 @@ class Fetcher:
         self._checks: dict[tuple[str, float], Check] = {}
 
     def follow(self, config: Config) -> None:
-        """Check its sources from now on: at once if they are new or changed."""
+        """Check a config's sources from now on: at once if they are new or changed."""
         self.config = config
         groups: dict[tuple[str, float], tuple[GitSource, ...]] = {}
         for source in config.git_sources.values():

@@ -56,7 +56,7 @@ class Daemon:
         self._logged: set[Problem] = set()
         self._had_terminal = os.isatty(2)
         self._passes = 0
-        self._pass_at = 0.0  # Whatever happens. On the monotonic clock.
+        self._pass_at = 0.0  # When the next pass runs even if nothing happens, on the monotonic clock.
         self._latest = Report()  # Of the latest pass,
         self._failures: list[Problem] = []  # what went wrong in it,
         self._has_passed = False  # and whether it got to its end.
@@ -122,6 +122,7 @@ class Daemon:
         return min(self._pass_at, self._debounce.due, self._threads.restart_at)
 
     def _turn(self) -> None:
+        """Sleep once, and deal with whatever ended the sleep."""
         wakeup = self._sleeper.sleep(self._due - time.monotonic())
         ended = self._schedule.collect()
         if self._stopping:

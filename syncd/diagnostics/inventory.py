@@ -108,6 +108,18 @@ def _in_own_folders(plan: Plan) -> Iterator[ListedSkill]:
                 )
 
 
+def _shown_state(plan: Plan, candidate: Candidate) -> State:
+    """Give a skill's state, counting the edits and conflicts in agents' copies and generated files."""
+    name, state = candidate.name, candidate.state
+    copies = [served.copies[name] for served in plan.agent_folders if name in served.copies]
+    files = [served.files for served in plan.agent_folders if candidate.is_live]
+    has_conflict = any(copy.conflicts for copy in copies) or any(name in each.conflicts for each in files)
+    if has_conflict and candidate.is_live and state in ("current", "edited", "local"):
+        return "conflict"
+    is_edited = any(copy.is_edited for copy in copies) or any(name in each.edited for each in files)
+    return "edited" if is_edited and state == "current" else state
+
+
 def _is_on_request(skill: Candidate) -> bool:
     return bool(skill.is_live and skill.source and matches(skill.name, skill.source.selection.on_request))
 
@@ -121,18 +133,7 @@ def listed_skill(plan: Plan, candidate: Candidate) -> ListedSkill:
     commit = candidate.commit
     if receipt and not (offer and offer.files == receipt.offered):
         commit = receipt.commit or commit  # What is installed is not what is on offer.
-    copies = [
-        served.copies[candidate.name] for served in plan.agent_folders if candidate.name in served.copies
-    ]
-    state = candidate.state
-    has_conflict = candidate.is_live and any(copy.conflicts for copy in copies)
-    files = [served.files for served in plan.agent_folders if candidate.is_live]
-    has_conflict |= any(candidate.name in each.conflicts for each in files)
-    is_edited = any(candidate.name in each.edited for each in files)
-    if has_conflict and state in ("current", "edited", "local"):
-        state = "conflict"
-    elif state == "current" and (is_edited or any(copy.is_edited for copy in copies)):
-        state = "edited"
+    state = _shown_state(plan, candidate)
     row = ListedSkill(
         name=candidate.name,
         state=state,

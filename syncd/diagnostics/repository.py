@@ -84,7 +84,7 @@ def working_tree(folder: str) -> tuple[WorkingTree, str]:
 
 
 def offers_in(tree: Commit, within: str, name: str) -> tuple[Discovery, list[Offer], dict[str, Offer]]:
-    """What discovery finds in the repository `name`, its skills, and by path each with its needs."""
+    """Catalogue the repository `name`. Give what was found, its skills, and by path each with its needs."""
     source = FolderSource(name="", scope="team", root=name, selection=Selection(path=within))
     found = discover(tree, source.selection, name, {})
     offers = examine(tree, outlines(found, source), {}, source.selection)

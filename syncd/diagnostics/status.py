@@ -103,7 +103,7 @@ def current_status(paths: Paths) -> Status:
 
 
 def _without_config(paths: Paths, daemon: DaemonState | None, problems: list[Problem]) -> Status:
-    """What the ledgers tell while a config is broken, and the managed config if that is not the one."""
+    """Give the status while a config is broken, from the ledgers and any sound managed config."""
     managed: dict[str, Source] = {}
     with suppress(UsageError):
         managed = load_config(paths, {}).sources
@@ -123,7 +123,7 @@ def _of_store(
     plans: list[Plan],
     daemon: DaemonState | None,
 ) -> list[SourceStatus]:
-    """The sources of the home or of a project, including those that no readable config names."""
+    """Describe the sources of the home or a project. With no `plans`, go by its ledger and its store."""
     skills = next(iter(of_skills(plans)), None)
     records = (skills.found.ledger if skills else read_ledger(paths, store.work)).sources
     sources = dict(configured)

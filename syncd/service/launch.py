@@ -54,7 +54,7 @@ def plan_launch(paths: Paths) -> Launch:
 
 
 def syncd_command() -> list[str]:
-    """How to start syncd again. An installer keeps its script's path across upgrades, unlike Python's."""
+    """Give the command that starts syncd. Its script keeps its path across upgrades, unlike Python."""
     script = os.path.abspath(sys.argv[0])
     if os.path.basename(script) == "syncd" and os.path.isfile(script) and os.access(script, os.X_OK):
         return [script]
@@ -89,7 +89,7 @@ def try_tool(*command: str) -> subprocess.CompletedProcess[str]:
 
 
 def why_failed(done: subprocess.CompletedProcess[str]) -> str:
-    """Why a command failed; empty if it did not."""
+    """Say why a command failed. Empty if it did not."""
     if done.returncode == 0:
         return ""
     return " ".join((done.stderr or done.stdout).split()).rstrip(".") or f"exit status {done.returncode}"

@@ -27,7 +27,7 @@ _relinking = threading.Lock()
 
 
 def agent_variables(paths: Paths) -> dict[str, str]:
-    """What the service needs in order to reach the agent that this shell uses."""
+    """Give the variables by which the service reaches the agent that this shell uses."""
     path = os.environ.get("SSH_AUTH_SOCK", "")
     if not os.path.isabs(path) or "/com.apple.launchd." in path:
         return {}  # launchd gives each job the current path of its own agent.
