@@ -21,7 +21,7 @@ from syncd.reconcile.report import Report
 from syncd.service.ssh_agent import follow_agent
 from syncd.sources.fetch import most_at_once
 
-Result = TypeVar("Result")
+R = TypeVar("R")  # A task's result.
 
 
 def longest_wait(interval: float, failures: int, *, offline: bool) -> float:
@@ -75,7 +75,7 @@ class Schedule:
 
 
 @dataclass(eq=False)
-class Task(ABC, Generic[Result]):
+class Task(ABC, Generic[R]):
     """Work that the scheduler runs, never twice at once. Only `work` runs on the scheduler's threads."""
 
     threads = "checks"
@@ -90,11 +90,11 @@ class Task(ABC, Generic[Result]):
     failures: int = 0
 
     @abstractmethod
-    def work(self) -> Result:
+    def work(self) -> R:
         """Carry out the task. A failure is a result too."""
 
     @abstractmethod
-    def finish(self, result: Result) -> float | None:
+    def finish(self, result: R) -> float | None:
         """Take in a result. Gives the seconds until the task is to run again, if it is."""
 
     def has_news(self, latest: Report) -> bool:
