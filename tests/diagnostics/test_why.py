@@ -120,3 +120,19 @@ def test_a_subagent_that_is_not_asked_for_comes_with_the_command_that_takes_it(
     assert "`syncd subscribe kit --with subagents` takes it" in shown["reason"]
     home.run("subscribe", "kit", "--with", "subagents")
     assert [shown["state"] for shown in home.json("why", "idle")["candidates"]] == ["current"]
+
+
+def test_a_name_that_was_given_up_points_to_the_new_one(home, make_repo):
+    home.configure(make_repo("team", skills("old")).table(more='rename = { old = "new" }'))
+    home.run("sync")
+    (shown,) = home.json("why", "old")["candidates"]
+    assert (shown["state"], shown["reason"]) == ("renamed", "you renamed it to new")
+
+
+def test_an_agent_that_cannot_have_it_here_says_why(home, make_repo):
+    home.add_agents(".gemini", ".codeium/windsurf")
+    home.run("subscribe", make_repo("team", subagents("helper")).url, "--with", "subagents")
+    assert answers(home, "helper")["windsurf"]["reason"] == "syncd gives it no subagents"
+    project = make_repo("app", {"syncd.toml": make_repo("lint", skills("x")).table(), "a/b": ""})
+    home.run("sync", cwd=project.path)
+    assert "in the project's root" in answers(home, "x", cwd=project.path / "a")["gemini-cli"]["reason"]
