@@ -5,7 +5,6 @@ from functools import cache, partial
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from syncd.actions.adopt.installer import LockEntry
 from syncd.actions.locate import Location, locate
@@ -57,8 +56,9 @@ def find_claims(
             try:
                 claims.append(sources.claim(folder, entry, offered))
             except SyncdError as error:
-                message = f"{folder.name} stays your own: {error.problem.message}"
-                problems.append(replace(error.problem, message=message, skill=folder.name))
+                cause = error.problem
+                message = f"<skill> stays your own: {cause.message}"
+                problems.append(skill_problem(cause.code, message, cause.remedy, cause.level, folder.name))
         elif offered and named:
             source, offer = offered[0]
             claims.append(Claim(folder, source, offer.name, offer.path))

@@ -22,7 +22,7 @@ from syncd.reconcile.site import Site, home_site
 from syncd.store.history import Change
 from syncd.sync import SyncOptions, sync_home
 from syncd.util import activity, cache
-from syncd.util.problems import Problem, SyncdError, problem_of
+from syncd.util.problems import Problem, SyncdError, problem_of, skill_problem
 from syncd.util.text import some
 
 _ROUNDS = 4  # Of pushing and merging, while another machine keeps getting there first.
@@ -157,9 +157,11 @@ def _withheld(edit: EditedSkill, draft: Draft) -> list[Problem]:
 def _new_files(candidate: Candidate, named: list[str]) -> Iterator[Problem]:
     folder, name = candidate.folder, candidate.name
     if named and folder and (paths := [path for path in folder.carried if path in named]):
-        command = shlex.join(["syncd", "publish", name, *(f"--add={path}" for path in paths)])
-        message = f"{name} names new files that are on this machine only: {some(paths)}."
-        yield Problem("only-here", message, f"`{command}` sends them.", skill=name)
+        options = shlex.join(f"--add={path}" for path in paths)
+        message = f"<skill> names new files that are on this machine only: {some(paths)}."
+        yield skill_problem(
+            "only-here", message, f"`syncd publish <skill> {options}` sends them.", "warning", name
+        )
 
 
 def _about(edit: EditedSkill, problem: Problem) -> Problem:
