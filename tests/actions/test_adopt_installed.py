@@ -292,3 +292,20 @@ def test_a_skill_at_a_repositorys_root_finds_its_older_version(home, make_repo):
     home.run("subscribe", repo.url)
     run(home, "adopt", "single")
     assert home.read("single").endswith(BODY.replace("one", "MINE").replace("seven", "7"))
+
+
+def test_a_source_that_offers_the_skill_already_takes_it_over(home, team):
+    install(home, team, "pdf")
+    edit(home, "pdf", "one\n", "MINE\n")
+    home.configure(team.table())
+    run(home, "sync")
+    run(home, "adopt")
+    assert states(home)["pdf"] == "edited"
+    assert home.config.read_text() == team.table()
+
+
+def test_a_lock_entry_with_a_bad_address_stops_no_other(home, team):
+    install(home, team, "pdf", sourceUrl=f"{home.path}/gone")
+    install(home, team, "review")
+    assert "pdf stays your own: There is no folder" in home.run("adopt", status=1).stderr
+    assert states(home) == {"pdf": "local", "review": "current"}

@@ -46,3 +46,7 @@ def test_the_trash_is_found_after_the_store_has_moved(home, make_repo):
     assert [entry["name"] for entry in run(home, "restore").json["trash"]] == ["x"]
     run(home, "restore", "x")
     assert "Mine." in home.read("x")
+
+
+def test_a_name_that_the_trash_lacks_is_a_usage_error(home):
+    assert run(home, "restore", "x", status=[2]).codes == ["not-in-trash"]

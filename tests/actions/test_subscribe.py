@@ -135,3 +135,21 @@ def test_a_managed_source_whose_config_is_gone_can_be_unsubscribed(home, repo):
     assert home.installed() == ["a", "b", "c"]
     home.run("unsubscribe", "team")
     assert home.installed() == []
+
+
+def test_a_new_source_that_the_disk_refuses_is_taken_out_again(home, repo):
+    write(home.store.parent / ".syncd/staging", "In the way.\n")
+    result = home.json("subscribe", repo.url, status=1)
+    assert (result["source"], set(codes(result))) == (None, {"disk"})
+    assert "team" not in home.config.read_text()
+
+
+def test_subscribing_again_follows_a_chosen_skill_that_upstream_renamed(home, repo):
+    repo.git("config", "uploadpack.allowFilter", "true")
+    body = "".join(f"Step {number}.\n" for number in range(30))
+    repo.commit({"skills/a/SKILL.md": skill_md("a", body), "skills/a/notes.md": body * 500})
+    home.run("subscribe", repo.url, "--skill", "a")
+    repo.git("mv", "skills/a", "skills/z")
+    repo.commit({"skills/z/SKILL.md": skill_md("z", body), "skills/z/more.md": body * 400})
+    home.run("subscribe", repo.url, "--skill", "b")
+    assert home.installed() == ["b", "z"]
