@@ -5,14 +5,16 @@ import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import zip_longest
 from unicodedata import category, east_asian_width
 
 import click
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Struct
+from msgspec.structs import asdict, replace
 
 from syncd.util.files import is_within
-from syncd.util.problems import Problem, as_decisions
+from syncd.util.problems import THE_SKILL, Problem, Template, as_decisions
 from syncd.util.text import count, one_line, printable, redact, some
 
 _GAP = "  "  # Between the columns of a table.
@@ -27,7 +29,6 @@ COLOURS = {
 _MOST_OF_A_CODE = 5
 _FEWEST_ALIKE = 3
 _MOST_NAMES = 10
-_ANY_SKILL = "SKILL"
 _WIDEST_PROBLEM = 110
 _SECONDS = {"d": 86400, "h": 3600, "min": 60, "s": 1}
 _LEAST_FOR_PROSE = 45
@@ -96,14 +97,14 @@ def show_failure(problems: list[Problem], as_json: bool) -> None:
 def problem_lines(problems: list[Problem], *, verbose: bool) -> Iterator[str]:
     """Show problems grouped by code. A remedy that several share is said once."""
     by_code: dict[str, list[Problem]] = {}
-    distinct = {(problem.message, problem.remedy): problem for problem in problems}
-    for problem in distinct.values() if verbose else as_decisions(list(distinct.values())):
+    distinct = list({(problem.message, problem.remedy): problem for problem in problems}.values())
+    for problem in distinct if verbose else as_decisions(distinct):
         by_code.setdefault(problem.code, []).append(problem)
     for code, group in by_code.items():
         alike = [[problem] for problem in group] if verbose else _alike(group)
         in_full = verbose or code in _ALWAYS_SHOWN
         shown = [_as_one(problems, in_full) for problems in (alike if in_full else alike[:_MOST_OF_A_CODE])]
-        for problem, following in zip(shown, [*shown[1:], None], strict=True):
+        for problem, following in zip_longest(shown, shown[1:]):
             label = "needs you:" if problem.level == "decision" else f"{problem.level}:"
             message = _paragraph(problem.message, f"{label} ").removeprefix(label)
             yield Styled(styled(label, COLOURS[problem.level], bold=True) + message)
@@ -120,32 +121,25 @@ def _paragraph(text: str, lead: str) -> str:
 
 
 def _alike(problems: list[Problem]) -> list[list[Problem]]:
-    """Gather the problems that differ in nothing but the skill's name, where there are several."""
-    groups: dict[tuple[str, str], list[Problem]] = {}
+    """Gather the problems that share a template, where there are several. Each other one stands alone."""
+    groups: dict[Template | Problem, list[Problem]] = {}
     for problem in problems:
-        key = _without_name(problem.message, problem.skill), _without_name(problem.remedy, problem.skill)
-        groups.setdefault(key, []).append(problem)
+        groups.setdefault(problem if problem.template is UNSET else problem.template, []).append(problem)
     alike = []
-    for (message, _), group in groups.items():
-        is_sentence = message.startswith((f"{_ANY_SKILL} ", f"In {_ANY_SKILL},"))
-        alike += [group] if is_sentence and len(group) >= _FEWEST_ALIKE else [[problem] for problem in group]
+    for group in groups.values():
+        alike += [group] if len(group) >= _FEWEST_ALIKE else [[problem] for problem in group]
     return alike
 
 
-def _without_name(text: str, skill: str) -> str:
-    """Replace a name where a message starts with it, or a command takes it."""
-    pattern = rf"(^|^In |`syncd [a-z]+ ){re.escape(skill)}(?=[ ,`])"
-    return re.sub(pattern, rf"\1{_ANY_SKILL}", text) if skill else text
-
-
 def _as_one(problems: list[Problem], in_full: bool) -> Problem:
+    """Word the problems of one template as a single one, which names their skills."""
     first = problems[0]
-    if len(problems) == 1:
+    if len(problems) == 1 or first.template is UNSET:
         return first
-    message = _without_name(first.message, first.skill).replace(_ANY_SKILL, f"each of {len(problems):,}", 1)
+    message = first.template.message.replace(THE_SKILL, f"each of {len(problems):,}", 1)
     names = some((problem.skill for problem in problems), len(problems) if in_full else _MOST_NAMES)
     message = f"{message[0].upper()}{message[1:]} They are: {names}."
-    return msgspec.structs.replace(first, message=message, remedy=_without_name(first.remedy, first.skill))
+    return replace(first, message=message, remedy=first.template.remedy.replace(THE_SKILL, "SKILL"))
 
 
 def terminal_width() -> int | None:
@@ -222,7 +216,7 @@ def _print(lines: Iterable[str], *, err: bool = False) -> None:
 
 def _print_json(data: dict[str, object], problems: list[Problem]) -> None:
     hidden = [
-        msgspec.structs.replace(problem, message=redact(problem.message), remedy=redact(problem.remedy))
+        replace(problem, message=redact(problem.message), remedy=redact(problem.remedy))
         for problem in problems
     ]
     import json  # Late, so that a fetch starts sooner.
@@ -234,7 +228,7 @@ def _plain(value: object) -> object:
     """Turn a value into what JSON can hold, with every documented field even where it has its default."""
     if isinstance(value, Problem):
         return {field: getattr(value, field) for field in _PROBLEM_FIELDS}
-    return msgspec.structs.asdict(value) if isinstance(value, Struct) else msgspec.to_builtins(value)
+    return asdict(value) if isinstance(value, Struct) else msgspec.to_builtins(value)
 
 
 def table(
