@@ -15,8 +15,7 @@ from textual.widgets import Static
 
 from syncd.cli.browse.details import budget_bar, describe, problems_text
 from syncd.cli.browse.model import Heading, Inventory, Item, Row, best_match, rows_of
-from syncd.cli.browse.page import Dialog, Page, key_hints
-from syncd.cli.browse.table import RowTable
+from syncd.cli.browse.widgets import Dialog, Page, RowTable, key_hints
 from syncd.store.history import Change
 from syncd.util.problems import Problem, SyncdError, problem_of
 from syncd.util.text import count, one_line
