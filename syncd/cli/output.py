@@ -6,7 +6,6 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import zip_longest
-from unicodedata import category, east_asian_width
 
 import click
 import msgspec
@@ -17,7 +16,7 @@ from syncd.util.files import is_within
 from syncd.util.problems import THE_SKILL, Problem, Template, as_decisions
 from syncd.util.text import count, one_line, printable, redact, some
 
-_GAP = "  "  # Between the columns of a table.
+_GAP = 2  # Between the columns of a table.
 _NARROWEST = 12  # No column is cut to less.
 # By a problem's level, or a skill's state.
 COLOURS = {
@@ -235,14 +234,19 @@ def table(
     headings: Sequence[str], rows: Iterable[Sequence[str]], *, squeeze: int | None = None
 ) -> Iterator[str]:
     """Lay out a table. On a narrow terminal, the column numbered `squeeze` is cut short."""
+    from prettytable import PrettyTable
+
     cells = [[one_line(cell) for cell in row] for row in rows]
     widths, room = _column_widths(headings, cells), terminal_width()
-    excess = sum(widths) + len(_GAP) * (len(widths) - 1) - room if room else 0
+    excess = sum(widths) + _GAP * (len(widths) - 1) - room if room else 0
     if squeeze is not None and excess > 0:
         for row in cells:
             row[squeeze] = clipped(row[squeeze], max(widths[squeeze] - excess, _NARROWEST))
-        widths = _column_widths(headings, cells)
-    heading, *lines = (_GAP.join(map(padded, row, widths)).rstrip() for row in (headings, *cells))
+    grid = PrettyTable(header=False, border=False)
+    grid.left_padding_width, grid.right_padding_width = 0, _GAP
+    grid.add_rows([list(headings), *cells])
+    grid.align = "l"
+    heading, *lines = (line.rstrip() for line in grid.get_string().split("\n"))
     yield styled(heading, bold=True)
     yield from lines
 
@@ -250,7 +254,7 @@ def table(
 def described(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
     """Lay out a table that ends in prose. Where that has too little room, it gets a line of its own."""
     room, last = terminal_width(), len(headings) - 1
-    taken = sum(width + len(_GAP) for width in _column_widths(headings, rows)[:last])
+    taken = sum(width + _GAP for width in _column_widths(headings, rows)[:last])
     if room is None or room - taken >= _LEAST_FOR_PROSE:
         yield from table(headings, rows, squeeze=last)
         return
@@ -268,7 +272,9 @@ def width_of(text: str) -> int:
     """Count the places that text takes on a terminal: two for a wide letter, and none for an accent."""
     if text.isascii():
         return len(text)
-    return sum(2 if east_asian_width(letter) in "WF" else 1 for letter in text if category(letter) != "Mn")
+    from rich.cells import cell_len  # Late, as few names need it.
+
+    return cell_len(text)
 
 
 def padded(text: str, width: int) -> str:
