@@ -16,7 +16,7 @@ from syncd.content.files import PLUGIN_MANIFEST
 from syncd.diagnostics.facts import read_small
 from syncd.diagnostics.loading_rules import Origin, StartFolder, loading_rules_of
 from syncd.diagnostics.search import EntryKind, FolderSearch, SkillPath
-from syncd.kinds.skill.plugins import listed_paths
+from syncd.kinds.manifests import listed_paths
 from syncd.util.files import entries, is_within
 from syncd.util.jsontext import Json, as_list, as_table
 from syncd.util.problems import Problem

@@ -27,7 +27,7 @@ from syncd.content.naming import NOT_FOR_USE, folded, skill_name, stem
 from syncd.content.needs import PLUGIN_ROOT
 from syncd.git.errors import TakesTooMuchError
 from syncd.git.tree import Commit, LocalFolder, Tree
-from syncd.kinds.skill.plugins import (
+from syncd.kinds.manifests import (
     HOOKS_JSON,
     SERVERS_JSON,
     chosen_plugins,

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from syncd.content.files import PLUGIN_MANIFEST, REGULAR, File
 from syncd.content.limits import InvalidSkillError
 from syncd.content.power import PowerKind
+from syncd.kinds.manifests import HOOKS_JSON, SERVERS_JSON
 from syncd.kinds.plugin import handler, layout, model
 from syncd.kinds.protocol import Layout
-from syncd.kinds.skill.plugins import HOOKS_JSON, SERVERS_JSON
 from syncd.reconcile.bundles import laid_out
 from syncd.store.receipt import Receipt
 from syncd.store.version import Version

@@ -27,8 +27,8 @@ from syncd.diagnostics.budget import entry_size, listing_budget, listing_sizes, 
 from syncd.diagnostics.facts import facts_of
 from syncd.git.tree import Commit, Tree
 from syncd.kinds.known import KINDS, PART_KINDS, SKILLS
+from syncd.kinds.manifests import marketplace_plugins
 from syncd.kinds.protocol import Kind
-from syncd.kinds.skill.plugins import marketplace_plugins
 from syncd.reconcile.observe import taken_parts
 from syncd.reconcile.site import home_site
 from syncd.sources.catalog import catalog_of

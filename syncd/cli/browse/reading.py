@@ -15,8 +15,8 @@ from syncd.git import blobs
 from syncd.git.mirror import Mirror
 from syncd.git.tree import Commit, LocalFolder, Tree
 from syncd.kinds.known import SKILLS
+from syncd.kinds.manifests import listed_paths, marketplace_plugins
 from syncd.kinds.protocol import Kind
-from syncd.kinds.skill.plugins import listed_paths, marketplace_plugins
 from syncd.store.scan import Scanner
 from syncd.util.problems import SyncdError
 

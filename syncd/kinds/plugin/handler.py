@@ -27,12 +27,7 @@ from syncd.content.limits import InvalidSkillError
 from syncd.content.naming import NOT_FOR_USE, folded, skill_name
 from syncd.content.offers import Catalog, Offer, home_of, plugin_path
 from syncd.git.tree import Commit, LocalFolder, Tree
-from syncd.kinds.plugin import model
-from syncd.kinds.plugin.model import WHOLE, Plugin, ReadFile, as_json
-from syncd.kinds.protocol import Handler
-from syncd.kinds.skill import contents
-from syncd.kinds.skill.discovery import discover
-from syncd.kinds.skill.plugins import (
+from syncd.kinds.manifests import (
     HOOKS_JSON,
     SERVERS_JSON,
     chosen_plugins,
@@ -40,6 +35,11 @@ from syncd.kinds.skill.plugins import (
     marketplace_if_readable,
     paths_in_repository,
 )
+from syncd.kinds.plugin import model
+from syncd.kinds.plugin.model import WHOLE, Plugin, ReadFile, as_json
+from syncd.kinds.protocol import Handler
+from syncd.kinds.skill import contents
+from syncd.kinds.skill.discovery import discover
 from syncd.util.cache import digest
 from syncd.util.files import entries
 from syncd.util.jsontext import Json

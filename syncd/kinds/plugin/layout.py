@@ -11,6 +11,7 @@ from syncd.agents.table import CLAUDE
 from syncd.content.files import PLUGIN_MANIFEST, parents
 from syncd.content.limits import InvalidSkillError
 from syncd.content.naming import folded
+from syncd.kinds.manifests import HOOKS_JSON, SERVERS_JSON
 from syncd.kinds.plugin import hooks, model, servers
 from syncd.kinds.plugin.model import (
     Hook,
@@ -20,7 +21,6 @@ from syncd.kinds.plugin.model import (
     as_json,
 )
 from syncd.kinds.protocol import Layout
-from syncd.kinds.skill.plugins import HOOKS_JSON, SERVERS_JSON
 from syncd.util.files import read_bytes
 from syncd.util.jsontext import Json
 from syncd.util.problems import Problem, skill_problem

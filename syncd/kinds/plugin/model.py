@@ -11,8 +11,8 @@ from msgspec import Struct
 from syncd.content.files import PLUGIN_MANIFEST, Files
 from syncd.content.limits import InvalidSkillError
 from syncd.content.power import Power, PowerKind
+from syncd.kinds.manifests import HOOKS_JSON, SERVERS_JSON
 from syncd.kinds.skill import mcp
-from syncd.kinds.skill.plugins import HOOKS_JSON, SERVERS_JSON
 from syncd.kinds.skill.powers import commands, runnable
 from syncd.util.cache import digest
 from syncd.util.jsontext import Json, as_list

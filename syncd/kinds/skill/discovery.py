@@ -13,7 +13,7 @@ from syncd.content.naming import NOT_FOR_USE, skill_name
 from syncd.content.offers import Head, Marker, Skipped
 from syncd.git.linked import LinkedCommit
 from syncd.git.tree import Commit, Tree
-from syncd.kinds.skill.plugins import MANIFESTS, Places, places_of
+from syncd.kinds.manifests import MANIFESTS, Places, places_of
 from syncd.util.files import is_within
 from syncd.util.problems import Problem, SyncdError, did_you_mean
 from syncd.util.text import one_line, printable

@@ -11,13 +11,13 @@ from syncd.content.needs import SKILL_FOLDER, Lack, Needs, Reason, Reference, Re
 from syncd.content.offers import Offer, Others
 from syncd.content.rewriting import decode, in_order, rewrite
 from syncd.git.tree import Commit
+from syncd.kinds.manifests import SERVERS_JSON
 from syncd.kinds.skill import powers
 from syncd.kinds.skill.needs.closure import COPIES, INERT_SKILL_MD, Closure, NewTexts
 from syncd.kinds.skill.needs.gathering import MOST_ROUNDS, Gatherer, Load
 from syncd.kinds.skill.needs.layout import RepositoryLayout, plugin_root
 from syncd.kinds.skill.needs.names import qualified_names
 from syncd.kinds.skill.needs.references import bare_paths, located
-from syncd.kinds.skill.plugins import SERVERS_JSON
 from syncd.util.cache import digest
 
 _ANY_SKILL_MD = re.compile(r"([\w<>{}$*-]{1,100}/)SKILL\.md")

@@ -14,7 +14,7 @@ from syncd.content.naming import skill_name, stem
 from syncd.content.needs import Mentions, Reference, Rewrite, Start
 from syncd.content.rewriting import decode
 from syncd.git.tree import Tree
-from syncd.kinds.skill.plugins import BadManifestError, read_manifest
+from syncd.kinds.manifests import BadManifestError, read_manifest
 
 _PREFIX = re.compile(r"(?<![\w:-])(?<![^\s`(*]/)(?<!Skill\()[\w-]{1,64}+\Z")
 _AFTER_PREFIX = re.compile(r":(?<=[\w-]:)[\w-]{1,64}(?![\w:/-])")
