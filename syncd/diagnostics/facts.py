@@ -107,7 +107,7 @@ def facts_of(markdown: bytes | None, openai_yaml: bytes | None = None) -> Facts:
         flaws = _header_flaws(document)
         flags: dict[HumanFlag, bool] = {
             "frontmatter": adapt.is_human_only(document, None),
-            "openai.yaml": adapt.is_human_only(replace(document, fields={}), openai_yaml),
+            "openai.yaml": adapt.forbids_implicit_use(openai_yaml),
         }
     except InvalidSkillError:
         return Facts(flaws=("unreadable" if decodable.strip() else "no-frontmatter",))
