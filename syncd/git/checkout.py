@@ -32,10 +32,13 @@ class Checkout(Struct, frozen=True):
         return frozenset({self.common_dir, *(name for url in self._urls() for name in self._names_of(url))})
 
     def remotes(self) -> list[Address]:
+        """List the hosted repositories that it fetches from or pushes to, as git resolves their URLs."""
+        listing = os.fsdecode(runner.run(None, "-C", self.root, "remote", "--verbose"))
         found = []
-        for url in (url for url in self._urls() if not url.startswith(("/", "."))):
-            with suppress(UsageError):
-                found.append(parse_address(url))
+        for url in dict.fromkeys(re.findall(r"(?m)\t(.+) \((?:fetch|push)\)", listing)):
+            if ":" in url.partition("/")[0] and not url.startswith("file:"):
+                with suppress(UsageError):
+                    found.append(parse_address(url))
         return found
 
     def _urls(self) -> list[str]:

@@ -36,8 +36,7 @@ def exposure(checkout: Checkout, repositories: Iterable[Address]) -> str | None:
     What is pushed cannot be taken back. So a repository counts as private until it proves public, and a
     remote of the project as public until its host turns a stranger away.
     """
-    remotes = [remote for remote in checkout.remotes() if not remote.url.startswith("file:")]
-    if not remotes:
+    if not (remotes := checkout.remotes()):
         return None
     private = [name for name, access in _ask(repositories).items() if access != "public"]
     if not private:

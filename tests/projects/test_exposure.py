@@ -62,6 +62,21 @@ def test_a_project_that_commits_refuses_it_until_told_which_way(home, make_repo,
     home.run("subscribe", f"{hosts['public']}/team", "--no-commit", status=2)
 
 
+@pytest.mark.parametrize("how", ["pushurl", "pushInsteadOf", "include"])
+def test_a_remote_is_wherever_git_would_push(home, make_repo, hosts, how):
+    app = make_repo("app", {"x": ""})
+    app.git("remote", "add", "origin", f"{hosts['private']}/app")
+    if how == "pushurl":
+        app.git("remote", "set-url", "--push", "origin", f"{hosts['public']}/app")
+    elif how == "pushInsteadOf":
+        app.git("config", f"url.{hosts['public']}.pushInsteadOf", hosts["private"])
+    else:
+        write(home.path / "remotes", f'[remote "open"]\nurl = {hosts["public"]}/app\n')
+        app.git("config", "include.path", str(home.path / "remotes"))
+    home.run("subscribe", f"{hosts['private']}/team", "--project", cwd=app.path)
+    assert not commits(app)
+
+
 def test_a_repository_on_this_machine_is_private(home, make_repo, team, hosts):
     app = make_repo("app", {"x": ""})
     app.git("remote", "add", "origin", f"{hosts['public']}/app")
