@@ -231,7 +231,7 @@ def _after_failure(project: Project, error: SyncdError | OSError, *, dry_run: bo
     if not dry_run:  # A merge that has gone wrong is just when people run `git clean`.
         with suppress(SyncdError, OSError), project.locked():
             skills = project.frozen_site()
-            for site in skills, *project.part_sites(skills, read_ledger(project.paths, project.work)):
+            for site in skills, *project.other_sites(skills, read_ledger(project.paths, project.work)):
                 found = observe(site, scanner_for(site), {})
                 problems += keep_edits(site, found, store_lock(project.paths.work))
     return Report(problems=problems, dry_run=dry_run)

@@ -18,10 +18,10 @@ from syncd.reconcile.engine import reconcile
 from syncd.reconcile.holds import Given
 from syncd.reconcile.lacks import with_absent_subagents
 from syncd.reconcile.plan import NO_OPTIONS, PassOptions, Plan, make_plan
+from syncd.reconcile.rank import key_of
 from syncd.reconcile.relocation import with_left_behind
 from syncd.reconcile.report import Report
-from syncd.reconcile.resolve import key_of
-from syncd.reconcile.site import Site, followed_config, home_site, part_sites, store_lock
+from syncd.reconcile.site import Site, followed_config, home_site, other_sites, store_lock
 from syncd.sources.health import record_waiting
 from syncd.store.ledger import Ledger
 from syncd.util.problems import UsageError, did_you_mean
@@ -47,9 +47,9 @@ class Home:
         """The site of its skills."""
         return home_site(self.paths, config or load_config(self.paths), unattended=unattended)
 
-    def part_sites(self, site: Site, ledger: Ledger) -> list[Site]:
+    def other_sites(self, site: Site, ledger: Ledger) -> list[Site]:
         """The sites of the other kinds in use, given that of its skills and the ledger of that."""
-        return list(part_sites(site, ledger))
+        return list(other_sites(site, ledger))
 
     def reconcile(self, site: Site, options: PassOptions) -> Report:
         return reconcile(site, options)
@@ -74,12 +74,12 @@ def plans_here(paths: Paths) -> list[Plan]:
 def _plans(where: Home | Project, site: Site) -> list[Plan]:
     skills = make_plan(with_left_behind(site))
     options = PassOptions(given=Given(welcome=skills.welcome))
-    parts = [make_plan(with_left_behind(part), options) for part in where.part_sites(site, skills.ledger)]
-    for part in (part for part in parts if part.site.kind.comes_unasked):
-        unserved = {plan.agent.id: plan.files.refused for plan in part.agent_folders}
-        candidates = with_absent_subagents(skills.store.candidates, part.store.candidates, unserved)
+    others = [make_plan(with_left_behind(other), options) for other in where.other_sites(site, skills.ledger)]
+    for other in (other for other in others if other.site.kind.comes_unasked):
+        unserved = {plan.agent.id: plan.files.refused for plan in other.agent_folders}
+        candidates = with_absent_subagents(skills.store.candidates, other.store.candidates, unserved)
         skills = replace(skills, store=replace(skills.store, candidates=candidates))
-    return [skills, *parts]
+    return [skills, *others]
 
 
 def of_skills(plans: list[Plan]) -> list[Plan]:
@@ -110,9 +110,9 @@ def pass_over_kinds(where: Home | Project, site: Site, options: PassOptions, run
     report = run(site, options)
     given = replace(options.given, welcome=report.welcome)
     # Only skills are adopted, and a part may have the name of a skill that is being reset.
-    for_parts = replace(options, given=given, transfers=(), adopt=None, reset=frozenset())
-    for part in where.part_sites(site, report.ledger):
-        report.add(run(part, for_parts))
+    for_others = replace(options, given=given, transfers=(), adopt=None, reset=frozenset())
+    for other in where.other_sites(site, report.ledger):
+        report.add(run(other, for_others))
     _relink_skills(report, site, options, run)
     if not report.dry_run:
         record_waiting(site.paths.state, site.store.live, report.problems)
@@ -126,8 +126,8 @@ def _relink_skills(report: Report, site: Site, options: PassOptions, run: _Run) 
         return
     if report.dry_run:
         foreseen = run(site, replace(options, in_bundles=report.in_bundles))
-        of_parts = [change for change in report.changes if change.kind != site.kind.name]
-        report.changes = foreseen.changes + of_parts
+        of_others = [change for change in report.changes if change.kind != site.kind.name]
+        report.changes = foreseen.changes + of_others
         return
     again = run(site, PassOptions(options.commits, leave=options.leave))
     made = {change.path for change in report.changes if change.action == "link"}

@@ -154,7 +154,7 @@ def _has_folder_of(plan: Plan, entry: Entry) -> bool:
 def _put_file_back(plan: Plan, trash: Trash, entry: Entry) -> PutBack:
     """The step for an agent's generated file."""
     folder, name = os.path.dirname(entry.note.origin), entry.note.undo.skill
-    store = (plan.site if plan.site.skills else plan.site.for_kind(SUBAGENTS)).store.for_copies(folder)
+    store = (plan.site.for_kind(SUBAGENTS) if plan.is_of_skills else plan.site).store.for_copies(folder)
     is_offered = any(
         served.agent_folder.path == folder and name in served.serves for served in plan.agent_folders
     )

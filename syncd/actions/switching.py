@@ -11,8 +11,8 @@ from syncd.config.model import EXCEPT, Config, GitSource, is_pattern, list_entry
 from syncd.config.paths import Paths
 from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.plan import Plan
+from syncd.reconcile.rank import key_of
 from syncd.reconcile.report import Report
-from syncd.reconcile.resolve import key_of
 from syncd.util.problems import Problem, UsageError
 from syncd.util.text import some
 from syncd.workspace import candidates_in, of_skills, plans_here, unknown_skill

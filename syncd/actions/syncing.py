@@ -20,15 +20,16 @@ def sync_here(
     dry_run: bool,
     offline: bool,
     locked: bool,
-    update: tuple[str, ...] | None,
+    update: bool,
+    sources: tuple[str, ...],
 ) -> Report:
     """Sync the home and the current project.
 
-    `fetched` is the home's fetch, if that is done. `update` names the project's sources to move, or
-    all of them if it is empty.
+    `fetched` is the home's fetch, if that is done. `update` moves the project's lock: for the
+    `sources` that the person named, or else for all.
     """
     project = current_project(paths)
-    if project is None and (locked or update is not None):
+    if project is None and (locked or update):
         message = f"--{'locked' if locked else 'update'} is for projects, and there is no syncd.toml here."
         raise UsageError("no-project", message, "Run it in the project, or run plain `syncd sync`.")
     options = SyncOptions(fetch="nothing" if offline else "all", dry_run=dry_run, keep_lock=locked)
@@ -38,8 +39,8 @@ def sync_here(
 
         project.site()
         check_lock(project, online=not offline)
-    if project and update is not None:
-        options = replace(options, update=_to_update(project, update))
+    if project and update:
+        options = replace(options, update=_to_update(project, sources))
     adopting = PassOptions(adopt=Adopter(dry_run=dry_run, may_wait=True).choose)
     report = sync_home(paths, replace(options, for_pass=adopting), fetched)
     if report.edited and not offline:

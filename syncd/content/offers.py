@@ -24,7 +24,7 @@ class Head(Struct, frozen=True, gc=False):
     is_portable: bool = False  # It has only the fields that every agent knows.
 
 
-class Marker(Struct, frozen=True, gc=False, array_like=True):
+class SkillFingerprint(Struct, frozen=True, gc=False, array_like=True):
     """What tells a skill apart when upstream moves it: its own name, and its SKILL.md."""
 
     name: str
@@ -116,7 +116,7 @@ class Catalog(Struct, frozen=True):
     parts: dict[str, dict[str, list[str]]] = {}  # By plugin and part: the names of all that is no skill.
     parts_key: str = ""  # Stands for those of them that are taken.
     skipped: list[Skipped] = []
-    skills: dict[str, Marker] = {}  # By path, taken or not.
+    skills: dict[str, SkillFingerprint] = {}  # By path, taken or not.
     linked: dict[str, Linked] = {}  # By the folder in which its files appear.
     moves: Moves = {}  # Those that the selection was read with.
 

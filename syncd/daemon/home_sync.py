@@ -77,8 +77,8 @@ class HomeSync(Home):
         self._load_config()
         return super().site(config or self.config, unattended=unattended)
 
-    def part_sites(self, site: Site, ledger: Ledger) -> list[Site]:
-        self._sites = [site, *super().part_sites(site, ledger)]
+    def other_sites(self, site: Site, ledger: Ledger) -> list[Site]:
+        self._sites = [site, *super().other_sites(site, ledger)]
         return self._sites[1:]
 
     def _load_config(self) -> None:
@@ -125,7 +125,7 @@ class HomeSync(Home):
         with suppress(SyncdError, OSError):  # The pass reports a ledger that cannot be read.
             self._projects.follow(watch_list)
             skills = home_site(paths, self.config)
-            for site in super().part_sites(skills, read_ledger(paths, paths.work)):
+            for site in super().other_sites(skills, read_ledger(paths, paths.work)):
                 for folder in site.store.live, *(agent.path for agent in site.agents if not agent.excluded):
                     watch_list.folder(folder, "skills" if folder == site.store.live else None)
                 for agent in site.agents if site.kind.bundling else ():

@@ -119,7 +119,7 @@ def _folders_of(project: Project) -> set[str]:
     with suppress(SyncdError, OSError):  # The sync reports it.
         skills = project.site(unattended=True)
         if all(isinstance(source, CommittedSource) for source in skills.config.folder_sources.values()):
-            sites = skills, *project.part_sites(skills, read_ledger(project.paths, project.work))
+            sites = skills, *project.other_sites(skills, read_ledger(project.paths, project.work))
             stores = {folder for site in sites for folder in (site.store.live, site.store.limited)}
             served = {folder for site in sites for agent in site.agents for folder in agent.reads}
             return {project.root, *stores, *served}

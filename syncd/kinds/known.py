@@ -76,6 +76,6 @@ SUBAGENTS = Kind(
     agent_paths=lambda row: (row.subagents, row.project_subagents),
     generate=_subagent_file,
 )
-PART_KINDS: tuple[Kind, ...] = (PLUGINS, SUBAGENTS)  # Each has a site only where it is in use.
-KINDS = (SKILLS, *PART_KINDS)
+OTHER_KINDS: tuple[Kind, ...] = (PLUGINS, SUBAGENTS)  # Each has a site only where it is in use.
+KINDS = (SKILLS, *OTHER_KINDS)
 BUNDLE_KINDS = {kind: kind.bundling for kind in KINDS if kind.bundling}

@@ -62,7 +62,7 @@ def hide_from_git(checkout: Checkout, site: Site, found: Found) -> list[Problem]
     remains = tuple(f"{folder.path}/" for folder in found.folders if not (folder.receipt or folder.is_skill))
     if remains:
         hidden += [path for path in checkout.hidden() if path.startswith(remains) and os.path.lexists(path)]
-    checkout.hide(hidden, paths.guarded, f" {site.kind.name}s" if site.skills else "")
+    checkout.hide(hidden, paths.guarded, "" if site.is_of_skills else f" {site.kind.name}s")
     if not (ignored := some(checkout.ignored(paths.shown))):
         return []
     message = f"Git ignores {ignored} in {checkout.root}, so a clone would lack some of its skills' files."

@@ -126,7 +126,7 @@ def check_lock(project: Project, *, online: bool) -> None:
     # Until its first skill is committed, a checkout lacks them all, and the pass installs them.
     is_in_git = bool(project.checkout.tracked_entries([skills.site.store.live]) - skills.site.untouchable)
     names: set[str] = set()
-    for plan in skills, *map(make_plan, project.part_sites(skills.site, skills.ledger)):
+    for plan in skills, *map(make_plan, project.other_sites(skills.site, skills.ledger)):
         candidates = (candidate for candidate in plan.store.candidates if is_in_git or candidate.folder)
         names.update(candidate.name for candidate in candidates if _is_off_lock(candidate))
         changes = (step.change for step in plan.store.steps if is_in_git or not isinstance(step, Install))
@@ -189,7 +189,7 @@ def _dated_receipts(
     if not left:
         return {}
     skills, dated = project.site(pinned(project.load(), after)), {}
-    for site in skills, *project.part_sites(skills, read_ledger(project.paths, project.work)):
+    for site in skills, *project.other_sites(skills, read_ledger(project.paths, project.work)):
         offered = {name: _offered_files(site, name) for name in left}
         for path in site.store.live_paths():
             with suppress(DamagedReceiptError):

@@ -17,7 +17,7 @@ from syncd.content.naming import key_for
 from syncd.git.checkout import Checkout, find_checkout
 from syncd.projects.lockfile import LOCK, pinned, read_lock, still_valid
 from syncd.projects.manifest import MANIFEST, load_manifest, own_file
-from syncd.reconcile.site import Site, part_sites, store_lock, with_known_choices
+from syncd.reconcile.site import Site, other_sites, store_lock, with_known_choices
 from syncd.store.layout import Store
 from syncd.store.ledger import Ledger, read_ledger
 from syncd.store.swap import same_mount
@@ -118,20 +118,20 @@ class Project:
         sources = self._committed(sorted(folders - {store.live}), tracked) | config.sources
         return replace(site, config=replace(config, sources=sources), untouchable=tracked)
 
-    def part_sites(self, site: Site, ledger: Ledger) -> list[Site]:
+    def other_sites(self, site: Site, ledger: Ledger) -> list[Site]:
         """The sites of the other kinds in use, given that of its skills and the ledger of that."""
-        parts = []
-        for part in part_sites(site, ledger):
-            if part.config.commit and part.kind.generate:
-                part = self._with_copilot(site, part)
-            tracked = self.checkout.tracked_entries({agent.real_path for agent in part.agents})
-            if part.config.commit:
-                for place in (part.store.live, part.store.limited):
+        others = []
+        for other in other_sites(site, ledger):
+            if other.config.commit and other.kind.generate:
+                other = self._with_copilot(site, other)
+            tracked = self.checkout.tracked_entries({agent.real_path for agent in other.agents})
+            if other.config.commit:
+                for place in (other.store.live, other.store.limited):
                     if os.path.realpath(place) != place:
                         raise UsageError("project", f"{place} is a link.", "Make it a plain folder.")
-                tracked -= self._committed_by_syncd(replace(part, untouchable=tracked))
-            parts.append(replace(part, untouchable=tracked))
-        return parts
+                tracked -= self._committed_by_syncd(replace(other, untouchable=tracked))
+            others.append(replace(other, untouchable=tracked))
+        return others
 
     def frozen_site(self) -> Site:
         """Its site with an empty config, which leaves skills as they are while its files cannot be used."""
@@ -155,11 +155,11 @@ class Project:
             report.problems += keep_edits(site, found, home_lock or store_lock(self.paths.work))
         return report
 
-    def _with_copilot(self, skills: Site, part: Site) -> Site:
+    def _with_copilot(self, skills: Site, other: Site) -> Site:
         """Commit Copilot's files too. In a clone, only those keep it from running Claude Code's."""
-        config = replace(part.config, shared_agents=part.config.shared_agents | {COPILOT})
-        agents = replace(skills, agents=self._agents(config, skills.store.live)).for_kind(part.kind).agents
-        return replace(part, config=config, agents=agents)
+        config = replace(other.config, shared_agents=other.config.shared_agents | {COPILOT})
+        agents = replace(skills, agents=self._agents(config, skills.store.live)).for_kind(other.kind).agents
+        return replace(other, config=config, agents=agents)
 
     def _committed_by_syncd(self, site: Site) -> frozenset[str]:
         from syncd.projects.hiding import committed_by_syncd

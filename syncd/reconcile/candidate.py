@@ -31,7 +31,7 @@ class Candidate(Struct, frozen=True):
     former_names: tuple[str, ...] = ()  # Those that upstream gave it before.
     provided_to: frozenset[str] = frozenset()  # The agents that have it in a plugin of their own.
 
-    # What `resolve` and `plan` make of it.
+    # What `rank` and `plan` make of it.
     state: State = "current"
     reason: str = ""
     place: Place = "parked"

@@ -13,7 +13,7 @@ from syncd.reconcile.lacks import Lacks
 from syncd.reconcile.observe import Found
 from syncd.reconcile.plan_agents import AgentFolderPlan, agents_reached
 from syncd.reconcile.plan_store import StorePlan
-from syncd.reconcile.resolve import claim_of
+from syncd.reconcile.rank import claim_of
 from syncd.reconcile.site import Site
 from syncd.reconcile.steps import Install, Replace
 from syncd.sources.fetch import source_problem

@@ -213,7 +213,7 @@ class _Neighbours:
     @cached_property
     def _bundles(self) -> list[tuple[Folder, dict[str, bytes]]]:
         """The installed bundles, with their files. One that is switched off may come back unasked."""
-        stores = [] if self._site.skills else [self._site.for_kind(kind).store for kind in BUNDLE_KINDS]
+        stores = [self._site.for_kind(kind).store for kind in BUNDLE_KINDS if self._site.is_of_skills]
         folders = (
             read_folder(path, Scanner(), kind=store.kind)
             for store in stores

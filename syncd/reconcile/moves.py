@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from syncd.config.model import EXCEPT, Config, GitSource, matches
 from syncd.content.naming import Former, Moves
-from syncd.content.offers import Catalog, Marker
+from syncd.content.offers import Catalog, SkillFingerprint
 from syncd.git import blobs
 from syncd.git.mirror import Mirror
 from syncd.reconcile.site import Site
@@ -153,19 +153,19 @@ def _moves(
     return moves
 
 
-def _by_receipts(source: GitSource, installed: Mapping[str, Folder]) -> dict[str, Marker]:
+def _by_receipts(source: GitSource, installed: Mapping[str, Folder]) -> dict[str, SkillFingerprint]:
     """What the folders tell, for a ledger that lists no skills yet."""
     upstream_names = {new: old for old, new in source.selection.rename.items()}
     return {
-        path: Marker(upstream_names.get(folder.name, folder.name), file.blob)
+        path: SkillFingerprint(upstream_names.get(folder.name, folder.name), file.blob)
         for path, folder in installed.items()
         if folder.receipt
         and (file := (folder.receipt.files | folder.receipt.originals).get(folder.kind.marker))
     }
 
 
-def _by_name(gone: Mapping[str, Marker], new: Mapping[str, Marker]) -> dict[str, str]:
-    def unique(skills: Mapping[str, Marker]) -> dict[str, str]:
+def _by_name(gone: Mapping[str, SkillFingerprint], new: Mapping[str, SkillFingerprint]) -> dict[str, str]:
+    def unique(skills: Mapping[str, SkillFingerprint]) -> dict[str, str]:
         paths: dict[str, list[str]] = {}
         for path, skill in skills.items():
             paths.setdefault(skill.name, []).append(path)
@@ -176,7 +176,10 @@ def _by_name(gone: Mapping[str, Marker], new: Mapping[str, Marker]) -> dict[str,
 
 
 def _by_similarity(
-    mirror: Mirror, gone: Mapping[str, Marker], new: Mapping[str, Marker], installed: Mapping[str, Folder]
+    mirror: Mirror,
+    gone: Mapping[str, SkillFingerprint],
+    new: Mapping[str, SkillFingerprint],
+    installed: Mapping[str, Folder],
 ) -> dict[str, str]:
     from syncd.git.similarity import unique_matches  # Few passes need it.
 

@@ -1,4 +1,4 @@
-"""Planning a pass over a site: observe, pair, resolve, plan. It writes only to caches."""
+"""Planning a pass over a site: observe, pair, rank, plan. It writes only to caches."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
@@ -11,8 +11,8 @@ from syncd.reconcile.observe import Found, observe
 from syncd.reconcile.pair import pair
 from syncd.reconcile.plan_agents import AgentFolderPlan, AgentPlanner
 from syncd.reconcile.plan_store import StorePlan, plan_store
+from syncd.reconcile.rank import rank
 from syncd.reconcile.remember import new_consent, next_ledger
-from syncd.reconcile.resolve import resolve
 from syncd.reconcile.site import Site
 from syncd.reconcile.transfers import MoveIn, Transfer
 from syncd.store.clashes import Resolution
@@ -56,7 +56,7 @@ class Plan(Struct, frozen=True):
 
     @property
     def is_of_skills(self) -> bool:
-        return self.site.skills is None
+        return self.site.is_of_skills
 
     @property
     def live(self) -> int:
@@ -98,7 +98,7 @@ def plan_from(site: Site, found: Found, options: PassOptions, scanner: Scanner) 
     if options.resolutions:
         found = _with_resolutions(found, options.resolutions)
     pairing = pair(site, found, options.given)
-    store = plan_store(site, resolve(site, pairing.candidates), pairing, options.reset)
+    store = plan_store(site, rank(site, pairing.candidates), pairing, options.reset)
     links = None
     if site.skills and site.kind.bundling and store.versions:
         skills = make_plan(site.skills, PassOptions(options.commits, given=options.given))

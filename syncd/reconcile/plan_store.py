@@ -1,4 +1,4 @@
-"""The steps from what the store holds to what was resolved. Files are read only to merge them."""
+"""The steps from what the store holds to what was ranked. Files are read only to merge them."""
 
 import os
 from collections.abc import Collection, Mapping
@@ -30,13 +30,13 @@ class StorePlan(Struct, frozen=True):
     lost_bases: list[LostBase]
 
 
-def plan_store(site: Site, resolved: list[Candidate], pairing: Pairing, reset: Collection[str]) -> StorePlan:
+def plan_store(site: Site, ranked: list[Candidate], pairing: Pairing, reset: Collection[str]) -> StorePlan:
     plan = StorePlan([], [], {}, [])
     mirrors = {
         name: Mirror(site.paths.cache, source.repository).path for name, source in site.config.sources.items()
     }
-    live = {candidate.identity: candidate for candidate in resolved if candidate.is_live}
-    for candidate in resolved:
+    live = {candidate.identity: candidate for candidate in ranked if candidate.is_live}
+    for candidate in ranked:
         folder, source = candidate.folder, candidate.source
         to = live_path(site, candidate)
         source_name = source.name if source and source.table else ""
@@ -56,7 +56,7 @@ def plan_store(site: Site, resolved: list[Candidate], pairing: Pairing, reset: C
                 wanted = for_its_place(site, candidate, wanted)
             candidate = _plan_live(site, plan, candidate, wanted, change, reset=candidate.name in reset)
         plan.candidates.append(candidate)
-    heirs = {candidate.folder.identity: candidate.folder for candidate in resolved if candidate.folder}
+    heirs = {candidate.folder.identity: candidate.folder for candidate in ranked if candidate.folder}
     for folder in pairing.leaving + pairing.leftovers:
         change = Change("remove", folder.name, folder.source, path=folder.path, project=site.project)
         heir = None if folder.link else heirs.get(folder.identity)

@@ -13,7 +13,7 @@ from syncd.config.load import load_config
 from syncd.config.model import Config, either
 from syncd.config.paths import Paths
 from syncd.git.checkout import is_among_files
-from syncd.kinds.known import PART_KINDS
+from syncd.kinds.known import OTHER_KINDS
 from syncd.kinds.protocol import Kind
 from syncd.store.layout import Store
 from syncd.store.ledger import KINDS_FOLDER, Ledger, read_ledger
@@ -32,13 +32,17 @@ class Site(Struct, frozen=True):
     unattended: bool = False  # The daemon runs the pass, and no person reads what it prints.
     untouchable: frozenset[str] = frozenset()  # What a project tracks in git, other than syncd's own.
     known_as: frozenset[str] = frozenset()  # Names that a project shares with its worktrees and clones.
-    stranded: frozenset[str] | None = None  # For a part: the sources that the skills' ledger calls so.
-    skills: "Site | None" = None  # For a part: the site of the skills.
+    stranded: frozenset[str] | None = None  # Of another kind: the sources that the skills' ledger calls so.
+    skills: "Site | None" = None  # Of another kind: the site of the skills.
     receipts: Mapping[str, Receipt] = {}  # For a dry run: by folder, in place of those on the disk.
 
     @property
     def kind(self) -> Kind:
         return self.store.kind
+
+    @property
+    def is_of_skills(self) -> bool:
+        return self.skills is None
 
     @property
     def trash(self) -> Trash:
@@ -83,10 +87,10 @@ def home_site(paths: Paths, config: Config, *, unattended: bool = False) -> Site
     return Site(paths, config, store, agents, unattended=unattended)
 
 
-def part_sites(site: Site, ledger: Ledger) -> Iterator[Site]:
+def other_sites(site: Site, ledger: Ledger) -> Iterator[Site]:
     """Make a site for each kind that a source asks for, that a skill needs, or that is still installed."""
     stranded = frozenset(name for name, record in ledger.sources.items() if record.stranded)
-    for kind in PART_KINDS:
+    for kind in OTHER_KINDS:
         sources = {}
         for name, source in site.config.sources.items():
             record = ledger.sources.get(name)

@@ -21,7 +21,7 @@ from syncd.git.mirror import Mirror
 from syncd.git.remote import Remote
 from syncd.git.signatures import fetch_signature, read_signers, require_signed
 from syncd.git.tree import LocalFolder
-from syncd.kinds.known import PART_KINDS, SKILLS
+from syncd.kinds.known import OTHER_KINDS, SKILLS
 from syncd.kinds.protocol import Kind
 from syncd.util import cache, waiting
 from syncd.util.files import entries, read_bytes, remove_tree, walk
@@ -125,7 +125,7 @@ def uncatalogued(
         yield SKILLS
         skills = outline(mirror, source, commit)
     has_needs = skills and skills.needed
-    for kind in PART_KINDS:
+    for kind in OTHER_KINDS:
         is_in_use = kind.is_asked_for(source) or (kind.comes_unasked and has_needs)
         if is_in_use and (has_lapsed or not outline(mirror, source, commit, kind)):
             yield kind

@@ -14,7 +14,7 @@ from syncd.agents.detect import AgentChoices
 from syncd.config.model import Scope
 from syncd.config.paths import Paths
 from syncd.content.naming import Moves
-from syncd.content.offers import Marker
+from syncd.content.offers import SkillFingerprint
 from syncd.content.power import HUMAN_ONLY_AGENTS, Power, PowerKind
 from syncd.store.consent import Accepted, Consent
 from syncd.store.receipt import Receipt
@@ -53,7 +53,9 @@ class SourceRecord(Struct, frozen=True, omit_defaults=True):
     holds: dict[str, Hold] = {}  # By a skill's path in its repository, as are the next three.
     held_removals: frozenset[str] = frozenset()
     approved_removals: frozenset[str] = frozenset()
-    skills: dict[str, Marker] = {}  # All that it had at `commit`, by path, so that a move can be told.
+    skills: dict[
+        str, SkillFingerprint
+    ] = {}  # All that it had at `commit`, by path, so that a move can be told.
     moves: Moves = {}
     old_consent: Consent = {}  # From format 1, until a pass has moved it to where consent is kept.
 

@@ -43,7 +43,7 @@ def test_another_kind_is_installed_merged_copied_and_removed_beside_the_skills(h
         "note", Notes.marker, Notes, parts=("hooks",), agent_paths=lambda row: ("~/.claude/notes", "")
     )
     site = home_site(paths, load_config(paths)).for_kind(notes)
-    monkeypatch.setattr(catalog, "PART_KINDS", [notes])
+    monkeypatch.setattr(catalog, "OTHER_KINDS", [notes])
 
     def sync():
         fetch.fetch_sources(paths, site.config.sources.values(), 30)

@@ -1,4 +1,4 @@
-"""Pairing, resolving, holds and planning, called directly on made-up findings."""
+"""Pairing, ranking, holds and planning, called directly on made-up findings."""
 
 import random
 

@@ -14,7 +14,7 @@ from syncd.content.naming import key_for
 from syncd.git.checkout import find_checkout, tracked_files
 from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.plan import Plan
-from syncd.reconcile.resolve import key_of
+from syncd.reconcile.rank import key_of
 from syncd.reconcile.transfers import MoveIn, Unmanaged, is_placeholder
 from syncd.store.folder import Folder
 from syncd.store.scan import Scanner

@@ -15,7 +15,7 @@ from syncd.content.files import RECEIPT, lies_in
 from syncd.content.naming import key_for
 from syncd.content.offers import Offer
 from syncd.reconcile.plan import Plan
-from syncd.reconcile.resolve import key_of
+from syncd.reconcile.rank import key_of
 from syncd.reconcile.site import Site
 from syncd.store.folder import Folder
 from syncd.util.problems import Problem, SyncdError, skill_problem

@@ -21,8 +21,8 @@ from syncd.kinds.skill.commands import as_skill
 from syncd.reconcile.engine import preview, reconcile
 from syncd.reconcile.holds import Given
 from syncd.reconcile.plan import PassOptions, Plan, make_plan
+from syncd.reconcile.rank import key_of
 from syncd.reconcile.report import Report
-from syncd.reconcile.resolve import key_of
 from syncd.reconcile.site import Site, home_site, store_lock
 from syncd.reconcile.transfers import Convert, EditConfig, MoveIn, TakeOver, Transfer, is_converted
 from syncd.store.consent import write_consent

@@ -26,7 +26,7 @@ from syncd.diagnostics.agent_view import AgentView
 from syncd.diagnostics.budget import entry_size, listing_budget, listing_sizes, longest_summary
 from syncd.diagnostics.facts import facts_of
 from syncd.git.tree import Commit, Tree
-from syncd.kinds.known import KINDS, PART_KINDS, SKILLS
+from syncd.kinds.known import KINDS, OTHER_KINDS, SKILLS
 from syncd.kinds.manifests import marketplace_plugins
 from syncd.kinds.protocol import Kind
 from syncd.reconcile.observe import taken_parts
@@ -37,7 +37,7 @@ from syncd.util.problems import SyncdError
 from syncd.util.text import one_line
 
 _PARTS_OF: dict[str, tuple[str, ...]] = {"command": ("commands",)} | {
-    kind.name: kind.parts for kind in PART_KINDS
+    kind.name: kind.parts for kind in OTHER_KINDS
 }
 
 
@@ -71,7 +71,7 @@ def offers_of(paths: Paths, found: Preview) -> dict[str, list[Offer]]:
     needed = tuple(path for offer in skills for path in offer.mentions.subagents)
     source = replace(found.source, selection=replace(found.source.selection, needed=needed))
     offers = {SKILLS.name: skills}
-    for kind in PART_KINDS:
+    for kind in OTHER_KINDS:
         is_asked_for = kind.is_asked_for(source)
         if is_asked_for or (needed and kind.comes_unasked):
             catalog = catalog_of(source, paths.cache, paths.store, found.catalog.commit, kind)
@@ -111,7 +111,7 @@ def load_offered(paths: Paths, request: SubscribeRequest) -> Offered:
         is_listed = view.claude and not (offer.fault or facts.human_flags or "paths" in facts.keys)
         cost = entry_size(offer.name, facts.summary, longest_summary(view.claude)) if is_listed else 0
         items.append(replace(item_of(SKILLS, offer), description=facts.summary, cost=cost))
-    for kind in PART_KINDS if request.parts else ():
+    for kind in OTHER_KINDS if request.parts else ():
         items += [item_of(kind, offer) for offer in offers.get(kind.name, ())]
     problems = [problem for problem in found.catalog.problems if problem.level != "note"]
     inventory = Inventory(in_order(items), {}, sum(sizes.values()), listing_budget(view.claude), problems)

@@ -35,6 +35,7 @@ def sync(
     from syncd.actions.syncing import sync_here
     from syncd.cli.changes import report_result
 
-    to_update = sources if update else None
-    report = sync_here(call.paths, fetched, dry_run=dry_run, offline=offline, locked=locked, update=to_update)
+    report = sync_here(
+        call.paths, fetched, dry_run=dry_run, offline=offline, locked=locked, update=update, sources=sources
+    )
     return report_result(call, report, about_all=True)

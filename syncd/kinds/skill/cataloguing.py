@@ -38,7 +38,7 @@ def catalog(tree: Tree, source: Source, earlier: Catalog | None) -> Catalog:
         for index, offer in enumerate(offers):
             if offer.files and offer.path in found.nested:
                 offers[index] = _with_links(offer, found.nested[offer.path], names)
-        result = replace(result, skills=found.markers, linked=tree.linked)
+        result = replace(result, skills=found.fingerprints, linked=tree.linked)
     elif not isinstance(source, CommittedSource):
         from syncd.kinds.skill.needs.on_disk import with_local_lacks
 

@@ -10,7 +10,7 @@ from syncd.content import frontmatter, limits, yamltext
 from syncd.content.files import LINK, SKILL_MD, SUBMODULE, is_markdown, join, lies_in, parents
 from syncd.content.limits import InvalidSkillError
 from syncd.content.naming import NOT_FOR_USE, skill_name
-from syncd.content.offers import Head, Marker, Skipped
+from syncd.content.offers import Head, SkillFingerprint, Skipped
 from syncd.git.linked import LinkedCommit
 from syncd.git.tree import Commit, Tree
 from syncd.kinds.manifests import MANIFESTS, Places, places_of
@@ -33,7 +33,7 @@ class Discovery(Struct, frozen=True):
     heads: dict[str, Head]
     problems: list[Problem]
     skipped: list[Skipped] = []
-    markers: dict[str, Marker] = {}  # By skill.
+    fingerprints: dict[str, SkillFingerprint] = {}  # By skill.
     nested: dict[str, dict[str, str]] = {}  # By skill: those inside it, by the path of their SKILL.md in it.
 
 
@@ -46,13 +46,13 @@ def discover(tree: Tree, selection: Selection, repository_name: str, known: Mapp
         if not search.mount(search.submodules(places, skills)):
             break
     skills, nested = search.nesting(skills)
-    markers = {
-        skill.path: Marker(skill.name, search.blob_of(skill.path))
+    fingerprints = {
+        skill.path: SkillFingerprint(skill.name, search.blob_of(skill.path))
         for skill in skills
         if printable(skill.path) == skill.path
     }
     problems = [*places.problems, *search.problems, *_unmet(selection, skills)]
-    return Discovery(skills, search.heads, problems, search.skipped(places, skills), markers, nested)
+    return Discovery(skills, search.heads, problems, search.skipped(places, skills), fingerprints, nested)
 
 
 class _Search:

@@ -22,17 +22,17 @@ class Rank(IntEnum):
     TEAM = 5
 
 
-def resolve(site: Site, candidates: list[Candidate]) -> list[Candidate]:
+def rank(site: Site, candidates: list[Candidate]) -> list[Candidate]:
     """Give each candidate its state and place. They come back by name, with each name's winner first."""
     site = with_new_names(site, {old: skill.name for skill in candidates for old in skill.former_names})
     rivals: dict[str, list[Candidate]] = {}
     for candidate in candidates:
         rivals.setdefault(claim_of(candidate), []).append(candidate)
-    resolved = []
+    decided = []
     for name in sorted(rivals):
         ranked = _strongest_first(site, rivals[name])
-        resolved += sorted(_decide(site, ranked), key=lambda candidate: not candidate.is_live)
-    return resolved
+        decided += sorted(_decide(site, ranked), key=lambda candidate: not candidate.is_live)
+    return decided
 
 
 def key_of(candidate: Candidate) -> str:
@@ -45,7 +45,7 @@ def claim_of(candidate: Candidate) -> str:
     return folded(key_of(candidate))
 
 
-def _rank(site: Site, candidate: Candidate) -> Rank:
+def _rank_of(site: Site, candidate: Candidate) -> Rank:
     if candidate.source is None:
         return Rank.OWN_FOLDER
     if candidate.scope == "managed":
@@ -63,7 +63,7 @@ def _strongest_first(site: Site, rivals: list[Candidate]) -> list[Candidate]:
         source = candidate.source
         leads = _is_preferred(site.config, candidate) if source else _is_in_store(candidate, site)
         position = order.index(source.name) if source and source.name in order else len(order)
-        return _rank(site, candidate), not leads, position
+        return _rank_of(site, candidate), not leads, position
 
     return sorted(rivals, key=key) if len(rivals) > 1 else rivals
 
