@@ -14,14 +14,14 @@ from syncd.content.naming import key_for
 from syncd.kinds.known import BUNDLE_KINDS
 from syncd.projects.project import Project, current_project, project_at
 from syncd.reconcile.candidate import Candidate
-from syncd.reconcile.engine import reconcile
-from syncd.reconcile.holds import Given
+from syncd.reconcile.engine import preview, reconcile
 from syncd.reconcile.lacks import with_absent_subagents
 from syncd.reconcile.plan import NO_OPTIONS, PassOptions, Plan, make_plan
 from syncd.reconcile.rank import key_of
 from syncd.reconcile.relocation import with_left_behind
 from syncd.reconcile.report import Report
 from syncd.reconcile.site import Site, followed_config, home_site, other_sites, store_lock
+from syncd.reconcile.transfers import EditConfig
 from syncd.sources.health import record_waiting
 from syncd.store.ledger import Ledger
 from syncd.util.problems import UsageError, did_you_mean
@@ -73,8 +73,8 @@ def plans_here(paths: Paths) -> list[Plan]:
 
 def _plans(where: Home | Project, site: Site) -> list[Plan]:
     skills = make_plan(with_left_behind(site))
-    options = PassOptions(given=Given(welcome=skills.welcome))
-    others = [make_plan(with_left_behind(other), options) for other in where.other_sites(site, skills.ledger)]
+    sites = where.other_sites(site, skills.ledger)
+    others = [make_plan(with_left_behind(other), skills.for_others) for other in sites]
     for other in (other for other in others if other.site.kind.comes_unasked):
         unserved = {plan.agent.id: plan.files.refused for plan in other.agent_folders}
         candidates = with_absent_subagents(skills.store.candidates, other.store.candidates, unserved)
@@ -94,10 +94,15 @@ def locked_plans(paths: Paths) -> Iterator[list[Plan]]:
         yield plans_here(paths)
 
 
-def reconcile_locked(site: Site, options: PassOptions = NO_OPTIONS) -> Report:
-    """Run a pass over one site, and keep skills and parts in step. Call within `locked_plans`."""
+def reconcile_locked(site: Site, options: PassOptions = NO_OPTIONS, *, dry_run: bool = False) -> Report:
+    """Run a command's pass over a plan's site, and keep the kinds in step. Call within `locked_plans`.
+
+    A dry run needs no lock.
+    """
     project = project_at(site.paths, site.project) if site.project else None
-    run = partial(project.reconcile, home_lock=nullcontext()) if project else reconcile
+    run: _Run = preview if dry_run else reconcile
+    if project and not dry_run:
+        run = partial(project.reconcile, home_lock=nullcontext())
     if site.skills is None:
         return pass_over_kinds(project or Home(site.paths), site, options, run)
     report = run(site, options)
@@ -108,6 +113,8 @@ def reconcile_locked(site: Site, options: PassOptions = NO_OPTIONS) -> Report:
 def pass_over_kinds(where: Home | Project, site: Site, options: PassOptions, run: _Run) -> Report:
     """Have `run` pass over the skills, and then over each other kind in use."""
     report = run(site, options)
+    if any(isinstance(step, EditConfig) for step in options.transfers):
+        site = where.site()
     given = replace(options.given, welcome=report.welcome)
     # Only skills are adopted, and a part may have the name of a skill that is being reset.
     for_others = replace(options, given=given, transfers=(), adopt=None, reset=frozenset())

@@ -19,7 +19,7 @@ from syncd.git.mirror import Mirror
 from syncd.kinds.skill.powers import runs_commands
 from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.chronicle import paths_of
-from syncd.reconcile.holds import is_installed
+from syncd.reconcile.holds import Given, is_installed
 from syncd.reconcile.plan import PassOptions, Plan, make_plan
 from syncd.reconcile.plan_store import for_its_place, offered_version
 from syncd.reconcile.steps import Remove
@@ -100,7 +100,8 @@ def of_source(paths: Paths, word: str) -> tuple[list[Comparison], list[Problem]]
     shown = {each.name for each in found if each.project == site.project}
     for plan in (plan for plan in plans if plan.site.project == site.project):
         config = replace(plan.site.config, sources=plan.site.config.sources | {source.name: source})
-        newer = make_plan(replace(plan.site, config=config), PassOptions({source.name: commit}))
+        options = PassOptions({source.name: commit}, given=Given(welcome=plan.welcome))
+        newer = make_plan(replace(plan.site, config=config), options)
         known = {each.identity: each.offer for each in plan.store.candidates if each.name in shown}
         found += _to_come(newer, source, known)
     return found, []

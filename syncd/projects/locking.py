@@ -126,7 +126,8 @@ def check_lock(project: Project, *, online: bool) -> None:
     # Until its first skill is committed, a checkout lacks them all, and the pass installs them.
     is_in_git = bool(project.checkout.tracked_entries([skills.site.store.live]) - skills.site.untouchable)
     names: set[str] = set()
-    for plan in skills, *map(make_plan, project.other_sites(skills.site, skills.ledger)):
+    others = [make_plan(site, skills.for_others) for site in project.other_sites(skills.site, skills.ledger)]
+    for plan in skills, *others:
         candidates = (candidate for candidate in plan.store.candidates if is_in_git or candidate.folder)
         names.update(candidate.name for candidate in candidates if _is_off_lock(candidate))
         changes = (step.change for step in plan.store.steps if is_in_git or not isinstance(step, Install))

@@ -105,6 +105,8 @@ class Gate:
 
 def _first_syncs(site: Site, found: Found, with_folders: set[str]) -> set[str]:
     """Find the sources that get consent just by being there: a new project's, or the person's new ones."""
+    if not site.is_of_skills:
+        return set()  # The pass over the skills has decided that, and `Given.welcome` has its answer.
     known = found.ledger.sources.keys() | {folder.source for folder in found.folders} | with_folders
     new = {name: source for name, source in site.config.sources.items() if name not in known}
     if site.project:

@@ -59,6 +59,11 @@ class Plan(Struct, frozen=True):
         return self.site.is_of_skills
 
     @property
+    def for_others(self) -> PassOptions:
+        """The options with which to plan the other kinds, after this plan of the skills."""
+        return PassOptions(given=Given(welcome=self.welcome))
+
+    @property
     def live(self) -> int:
         """How many skills are live."""
         if not self.is_of_skills:

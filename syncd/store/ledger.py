@@ -53,9 +53,7 @@ class SourceRecord(Struct, frozen=True, omit_defaults=True):
     holds: dict[str, Hold] = {}  # By a skill's path in its repository, as are the next three.
     held_removals: frozenset[str] = frozenset()
     approved_removals: frozenset[str] = frozenset()
-    skills: dict[
-        str, SkillFingerprint
-    ] = {}  # All that it had at `commit`, by path, so that a move can be told.
+    skills: dict[str, SkillFingerprint] = {}  # By path, all that it had at `commit`, to tell a move.
     moves: Moves = {}
     old_consent: Consent = {}  # From format 1, until a pass has moved it to where consent is kept.
 

@@ -8,6 +8,7 @@ import pytest
 
 from tests.faults.driver import run
 from tests.support.home import write
+from tests.support.parts import subagents
 from tests.support.repo import Link, Repo, Script, skill_md, skills, write_files
 
 BODY = "one\ntwo\nthree\nfour\nfive\nsix\nseven\n"
@@ -62,6 +63,17 @@ def test_a_stale_home_is_updated_and_keeps_its_edits(home, team, make_repo):
     team.commit(skills("review", body=BODY.replace("seven", "7").replace("four", "4")))
     run(home, "sync")
     assert home.read("review").endswith("MINE\ntwo\nthree\n4\nfive\nsix\n7\n")
+
+
+@pytest.mark.parametrize("header", ["", HOOKS])
+def test_a_subagent_that_an_adopted_skill_needs_comes_too_unless_it_has_a_power(home, team, header):
+    forked = {"skills/pdf/SKILL.md": skill_md("pdf", BODY, "context: fork\nagent: reader\n")}
+    team.commit(forked | subagents("reader", header=header) | {".claude-plugin/plugin.json": "{}"})
+    install(home, team, "pdf")
+    planned, made = (run(home, "adopt", *more, status=(0, 3)).json["changes"] for more in (["--dry-run"], []))
+    assert planned == made
+    assert (home.path / ".claude/agents/reader.md").exists() == (not header)
+    assert not run(home, "sync", status=(3,) if header else (0,)).json["changes"]
 
 
 @pytest.mark.parametrize("kind", ["sha256", "tree"])

@@ -18,7 +18,6 @@ from syncd.content.files import RECEIPT
 from syncd.content.limits import InvalidSkillError
 from syncd.content.naming import key_for, skill_name
 from syncd.kinds.skill.commands import as_skill
-from syncd.reconcile.engine import preview, reconcile
 from syncd.reconcile.holds import Given
 from syncd.reconcile.plan import PassOptions, Plan, make_plan
 from syncd.reconcile.rank import key_of
@@ -31,6 +30,7 @@ from syncd.store.trash import Undo
 from syncd.util import activity
 from syncd.util.files import read_bytes, walk
 from syncd.util.problems import Problem, UsageError, did_you_mean
+from syncd.workspace import reconcile_locked
 
 
 class AdoptRequest(Struct, frozen=True, dict=True):
@@ -65,7 +65,8 @@ def adopt(paths: Paths, request: AdoptRequest) -> Report:
         site = home_site(paths, editor.after(subscribing([base.claim for base in bases])))
         tips = {base.claim.source.name: base.tip for base in bases if base.tip}
         steps: list[Transfer] = [*chosen.steps, *(_take_over(base, locks) for base in bases)]
-        report = preview(site, PassOptions(commits=tips, given=Given(welcome=plan.welcome), transfers=steps))
+        options = PassOptions(commits=tips, given=Given(welcome=plan.welcome), transfers=steps)
+        report = reconcile_locked(site, options, dry_run=True)
     else:
         activity.note("Adopting")
         with store_lock(paths.work):
@@ -78,7 +79,7 @@ def adopt(paths: Paths, request: AdoptRequest) -> Report:
             steps += [_take_over(base, locks) for base in bases]
             steps.append(EditConfig(partial(_unlist, request, locks)))
             # This is still the first sync of a source that was new before it got these folders.
-            report = reconcile(site, PassOptions(given=Given(welcome=plan.welcome), transfers=steps))
+            report = reconcile_locked(site, PassOptions(given=Given(welcome=plan.welcome), transfers=steps))
     _add_problems(report, problems + chosen.problems + [note for base in bases for note in base.notes])
     return report
 
