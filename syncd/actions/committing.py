@@ -2,13 +2,15 @@
 
 import os
 
-from syncd.config.model import Config, GitSource, Source
+from syncd.config.address import Address
+from syncd.config.model import Config, GitSource, Source, UnlockedSource
 from syncd.content.files import RECEIPT
 from syncd.content.offers import Catalog
 from syncd.git.checkout import tracked_files
 from syncd.projects.exposure import exposure, repositories_of
 from syncd.projects.project import Project
-from syncd.util.problems import Problem, UsageError
+from syncd.sources.catalog import catalog_of
+from syncd.util.problems import Problem, SyncdError, UsageError
 from syncd.util.text import some
 
 
@@ -17,22 +19,16 @@ def whether_to_commit(
     config: Config,
     source: Source,
     catalog: Catalog,
-    had: Catalog | None,
     asked: bool | None,
 ) -> tuple[bool | None, list[Problem]]:
-    """The project's new `commit`, or None to leave that, and a note on what git will see.
-
-    `had` is the source's catalog before this subscription, if that is known.
-    """
+    """The project's new `commit`, or None to leave that, and a note on what git will see."""
     commit = True if asked is None and project.is_new else asked
     will_commit = config.commit if commit is None else commit
     if not will_commit:
         return commit, _still_in_git(project) if config.commit else []
     if not isinstance(source, GitSource):
         return commit, []
-    added = repositories_of(source, catalog) - (repositories_of(source, had) if had else set())
-    if source.name in config.sources:
-        added.discard(source.address)
+    added = repositories_of(source, catalog) - _locked_repositories(project, source.name)
     if not (added or asked):
         return commit, []
     again = f"syncd subscribe {source.name} --project"
@@ -50,6 +46,17 @@ def whether_to_commit(
         "whoever can read the project can read them."
     )
     return commit, [Problem("committed", message, f"`{again} --no-commit` keeps them out of git.", "note")]
+
+
+def _locked_repositories(project: Project, name: str) -> set[Address]:
+    """Find where the text comes from that the project has of a source already, at its locked commit."""
+    source = project.load_pinned().git_sources.get(name)
+    if source is None or isinstance(source, UnlockedSource):
+        return set()
+    try:
+        return repositories_of(source, catalog_of(source, project.paths.cache, project.paths.store))
+    except SyncdError:  # The cache lacks that commit, so its other repositories are asked again.
+        return {source.address}
 
 
 def _still_in_git(project: Project) -> list[Problem]:

@@ -94,7 +94,7 @@ def subscribe(
     if editor.project:
         from syncd.actions.committing import whether_to_commit
 
-        commit, notes = whether_to_commit(editor.project, config, source, catalog, had, request.commit)
+        commit, notes = whether_to_commit(editor.project, config, source, catalog, request.commit)
     name, report = _install(editor, tried, _consent(tried, before, had), commit)
     if name is None:
         return Subscription("", report, catalog)

@@ -114,6 +114,30 @@ def test_a_private_entry_that_is_added_later_is_asked_about_once(home, make_repo
     assert commits(app)
 
 
+def test_a_private_entry_on_another_ref_is_asked_about(home, make_repo, hosts):
+    def listing(url):
+        plugins = [{"name": "kit", "source": {"source": "url", "url": url}}]
+        return {".claude-plugin/marketplace.json": json.dumps({"plugins": plugins})}
+
+    make_repo("more", skills("c"))
+    market, app = make_repo("market", listing(f"{hosts['public']}/more")), make_repo("app", {"x": ""})
+    app.git("remote", "add", "origin", f"{hosts['public']}/app")
+    home.run("subscribe", f"{hosts['public']}/market", "--plugin", "kit", "--project", cwd=app.path)
+    market.git("switch", "--create", "next")
+    market.commit(listing(f"{hosts['private']}/team"))
+    market.git("switch", "-")
+    result = home.json("subscribe", "market", "--ref", "next", "--project", cwd=app.path, status=2)
+    assert codes(result) == ["would-be-public"]
+
+
+def test_a_source_that_was_only_written_down_is_asked_about(home, make_repo, hosts):
+    url = f"{hosts['private']}/team"
+    app = make_repo("app", {"syncd.toml": f'commit = true\n[sources.team]\nurl = "{url}"\n'})
+    app.git("remote", "add", "origin", f"{hosts['public']}/app")
+    assert codes(home.json("subscribe", url, "--project", cwd=app.path, status=2)) == ["would-be-public"]
+    assert not app.git("status", "--short")
+
+
 @pytest.mark.parametrize("login", ["netrc", "header", "token", "ssh", "rewritten to ssh"])
 def test_no_way_to_log_in_makes_a_source_look_public(home, make_repo, team, hosts, tmp_path, login):
     public, private = hosts["public"], hosts["private"]
