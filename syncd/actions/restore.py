@@ -141,7 +141,9 @@ def _put_back(plan: Plan, trash: Trash, entry: Entry) -> PutBack:
         is_offered = any(rival.source and rival.source.name == was for rival in candidates_named(plan, name))
     else:
         store = site.store.for_copies(place)
-        is_offered = any(name in agent_plan.copies for agent_plan in plan.agent_folders)
+        is_offered = any(
+            each.agent_folder.path == place and name in each.copies for each in plan.agent_folders
+        )
     links = [link for folder in plan.found.agent_folders if folder.path == place for link in folder.links]
     change = Change("restore", name, path=f"{place}/{name}", project=site.project)
     return PutBack(trash, entry, store, is_offered, frozenset(links), change)

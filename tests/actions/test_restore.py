@@ -50,3 +50,17 @@ def test_the_trash_is_found_after_the_store_has_moved(home, make_repo):
 
 def test_a_name_that_the_trash_lacks_is_a_usage_error(home):
     assert run(home, "restore", "x", status=[2]).codes == ["not-in-trash"]
+
+
+def test_an_edited_copy_returns_as_the_persons_own_where_the_agent_now_gets_links(home, make_repo):
+    home.add_agents(".kiro")  # It still gets copies.
+    table = make_repo("team", skills("x")).table()
+    home.configure(f'{table}[agents]\ncopy = ["claude"]\n')
+    run(home, "sync")
+    write(home.claude / "x/SKILL.md", skill_md("x", "Mine.\n"))
+    home.configure(table)
+    run(home, "sync")
+    assert (home.claude / "x").is_symlink()
+    run(home, "restore", "x")
+    run(home, "sync")
+    assert "Mine." in (home.claude / "x/SKILL.md").read_text() and "Mine." not in home.read("x")
