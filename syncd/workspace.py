@@ -139,7 +139,11 @@ def _relink_skills(report: Report, site: Site, options: PassOptions, run: _Run) 
     again = run(site, PassOptions(options.commits, leave=options.leave))
     made = {change.path for change in report.changes if change.action == "link"}
     undone = made.intersection(change.path for change in again.changes if change.action == "unlink")
-    report.changes = [change for change in report.changes + again.changes if change.path not in undone]
+    report.changes = [
+        change
+        for change in report.changes + again.changes
+        if change.path not in undone or change.action not in ("link", "unlink")
+    ]
     report.add(Report(problems=[problem for problem in again.problems if problem.level == "error"]))
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from tests.faults.driver import run
 from tests.support.home import snapshot, write
+from tests.support.plugins import kit
 from tests.support.repo import skill_md, skills
 
 
@@ -103,3 +104,11 @@ def test_links_and_copies_trading_places(home, make_repo):
     assert assert_same_plan(home, "sync") == {("notes", "copy")}
     home.configure(table)
     assert ("notes", "link") in assert_same_plan(home, "sync")
+
+
+def test_copies_that_give_way_as_a_plugin_takes_their_skills(home, make_repo):
+    repo = make_repo("team", kit())
+    home.configure(f'{repo.table()}[agents]\ncopy = ["claude"]\n')
+    run(home, "sync")
+    home.configure(repo.table(more='with = ["all"]\ntrust = true'))
+    assert {("a", "uncopy"), ("b", "uncopy")} <= assert_same_plan(home, "sync")
