@@ -37,7 +37,7 @@ def approve(paths: Paths, words: Collection[str], source: str = "") -> Report:
             find_named(plans, word)
         if source and not any(source in plan.site.config.sources for plan in plans):
             source = find_source(plans[0].site.config, source).name
-        report, names = Report(), set[str]()
+        report, names, settled = Report(), set[str](), []
         for plan in reversed(plans):
             named = [candidate for word in words for candidate in candidates_named(plan, word)]
             named += [skill for skill in plan.store.candidates if source and skill.identity[0] == source]
@@ -48,6 +48,8 @@ def approve(paths: Paths, words: Collection[str], source: str = "") -> Report:
             names.update(held)
             if held:
                 report.add(_approve_in(plan, list(held.values())))
+                settled.append(plan)
+        report.add(_still_waiting(plans, settled, names))
         if not names:
             report.problems.append(Problem("nothing-held", "Nothing there awaits approval.", "", "note"))
         return report
@@ -87,7 +89,15 @@ def reset(paths: Paths, word: str) -> Report:
         report = reconcile_locked(plan.site, PassOptions(reset=frozenset([name])))
         if not any(change.skill == name for change in report.changes):
             report.problems.append(_why_not_reset(candidate))
+        report.add(_still_waiting(plans, [plan], [name]))
         return report
+
+
+def _still_waiting(plans: list[Plan], settled: list[Plan], names: Collection[str]) -> Report:
+    """Report the other decisions under these names, as a skill and a subagent may share one."""
+    others = (plan for plan in plans if all(plan is not done for done in settled))
+    waiting = (problem for plan in others for problem in plan.problems if problem.level == "decision")
+    return Report(problems=[problem for problem in waiting if problem.skill in names])
 
 
 def _why_not_reset(candidate: Candidate) -> Problem:
@@ -214,6 +224,7 @@ def _carry_out(paths: Paths, word: str, resolution: Resolution, kept: str = "") 
         cause = "It changed meanwhile." if is_stale else "Agents could not read the result."
         if not any(problem.level == "error" for problem in report.problems):
             report.problems += _unresolved(name, cause, kept).problems
+    report.add(_still_waiting(plans, [plan], [name]))
     return report
 
 

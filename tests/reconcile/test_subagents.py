@@ -335,3 +335,19 @@ def test_a_held_skill_keeps_a_subagent_that_its_update_drops(home, make_repo, fi
     assert files("code-judge") and not files("spare-one")
     home.run("approve", "plan")
     assert not files("code-judge")
+
+
+@pytest.mark.parametrize("command", [("resolve", "--theirs"), ("reset",), ("approve",)])
+def test_settling_one_of_two_things_with_a_name_tells_of_the_other(home, make_repo, files, command):
+    repo = make_repo("team", subagents("rev") | skills("rev", body="One.\n"))
+    home.run("subscribe", repo.url, "--with", "subagents")
+    if command == ("approve",):
+        repo.commit(subagents("rev", header=HOOK) | {"skills/rev/SKILL.md": skill_md("rev", header=HOOK)})
+    else:
+        edit(home.store / "rev/SKILL.md")
+        edit(files("rev")["claude-code"])
+        repo.commit({"agents/rev.md": subagent("rev").replace("One.", "Up.")} | skills("rev", body="Up.\n"))
+    home.run("sync", status=3)
+    assert "needs you" in home.run(*command, "rev", status=3).text
+    home.run(*command, "rev")
+    home.run("status")
