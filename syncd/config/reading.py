@@ -1,12 +1,13 @@
 """From a TOML file to a checked table, with errors that name the file, the key or line, and the remedy."""
 
 import re
+from collections.abc import Collection
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec import inspect
 
-from syncd.config.model import ConfigFile, SourceTable
+from syncd.config.model import SourceTable
 from syncd.util.files import read_bytes
 from syncd.util.problems import UsageError, did_you_mean
 from syncd.util.text import redact
@@ -69,36 +70,43 @@ def parse_toml(text: str, path: str) -> dict[str, Any]:
         raise config_error(path, f"not valid TOML: {where}", remedy) from None
 
 
-def checked_table(table: dict[str, Any], kind: type[T], path: str) -> T:
-    """Convert a file's content, or raise an error that names the first key that does not fit."""
+def checked_table(table: dict[str, Any], kind: type[T], path: str, refused: Collection[str] = ()) -> T:
+    """Convert a file's content, or raise an error that names the first key that does not fit.
+
+    `refused` are the keys of `kind` that the caller will not accept, and that no remedy may suggest.
+    """
     try:
         return msgspec.convert(table, kind)
     except msgspec.ValidationError as error:
-        _check(table, inspect.type_info(kind), "", path)  # msgspec's own words do not name the source.
+        top = set(kind.__struct_encode_fields__).difference(refused)
+        _check(table, inspect.type_info(kind), "", path, top)  # msgspec's own words do not name the source.
         raise config_error(path, str(error), "Correct that value.") from None
 
 
-def _check(value: Any, wanted: inspect.Type, key: str, path: str) -> None:
-    """Raise if the value at a dotted key, or anything in it, is unknown or of the wrong kind."""
+def _check(value: Any, wanted: inspect.Type, key: str, path: str, top: set[str]) -> None:
+    """Raise if the value at a dotted key, or anything in it, is unknown or of the wrong kind.
+
+    `top` are the keys that may stand at the top of the file.
+    """
     options = wanted.types if isinstance(wanted, inspect.UnionType) else (wanted,)
     options = tuple(option for option in options if not isinstance(option, inspect.NoneType))
     match next((option for option in options if type(value) is _KINDS[type(option)][0]), None):
         case inspect.VarTupleType(item_type=item_type):
             for index, item in enumerate(value):
-                _check(item, item_type, f"{key}[{index}]", path)
+                _check(item, item_type, f"{key}[{index}]", path, top)
         case inspect.DictType(value_type=value_type):
             for name, item in value.items():
-                _check(item, value_type, f"{key}.{name}", path)
+                _check(item, value_type, f"{key}.{name}", path, top)
         case inspect.StructType(fields=fields):
             known = {field.encode_name: field.type for field in fields}
             for name, item in value.items():
                 inner = f"{key}.{name}" if key else name
                 if name not in known:
                     remedy = did_you_mean(name, known, f"The keys here are: {', '.join(known)}.")
-                    if name in ConfigFile.__struct_encode_fields__:  # As when it is added at the file's end.
-                        remedy = f"`{name}` is for the whole file. Move it above the first [table]."
+                    if name in top:  # As when it is added at the file's end.
+                        remedy = f"If it is for the whole file, move it above the first [table]. {remedy}"
                     raise config_error(path, f"unknown key `{inner}`", remedy)
-                _check(item, known[name], inner, path)
+                _check(item, known[name], inner, path, top)
         case None if isinstance(wanted, inspect.StructType) and wanted.cls is SourceTable:
             raise config_error(path, f"`{key}` is not a table", f'Write [{key}], and url = "..." below it.')
         case None:

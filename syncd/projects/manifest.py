@@ -13,6 +13,7 @@ from syncd.config.reading import checked_table, config_error, read_table
 from syncd.git.checkout import Checkout
 
 MANIFEST = "syncd.toml"
+_PERSONAL_KEYS = ("interval", "timeout", "adopt", "notify", "allow")
 
 
 def own_file(checkout: Checkout, name: str) -> str:
@@ -27,7 +28,7 @@ def load_manifest(checkout: Checkout, personal: Config, table: dict[str, Any] | 
     """The project's config. The home's adds how agents are served, the timeout and managed `disabled`."""
     path = own_file(checkout, MANIFEST)
     table = read_table(path) if table is None else table
-    file = checked_table(table, ManifestFile, path)
+    file = checked_table(table, ManifestFile, path, refused=_PERSONAL_KEYS)
     if forbidden := next(_forbidden_keys(file), None):
         remedy = "Remove it. Each person decides that for themselves."
         if forbidden == "timeout":
@@ -61,7 +62,7 @@ def load_manifest(checkout: Checkout, personal: Config, table: dict[str, Any] | 
 
 def _forbidden_keys(file: ManifestFile) -> Iterator[str]:
     """The keys in it that only a person, or an administrator, may set."""
-    for key in ("interval", "timeout", "adopt", "notify", "allow"):
+    for key in _PERSONAL_KEYS:
         if getattr(file, key) is not None:
             yield key
     if file.agents.custom:

@@ -92,6 +92,7 @@ def test_a_managed_name_does_not_stop_a_personal_source(load):
         ("intervall = 5", "unknown key `intervall`", "`interval`?"),
         (SOURCE + "includes = []", "unknown key `sources.a.includes`", "`include`?"),
         (SOURCE + 'timeout = "2m"', "unknown key `sources.a.timeout`", "above the first [table]"),
+        (SOURCE + "disabled = []", "unknown key `sources.a.disabled`", "exclude"),
         ("[agents]\ncpy = []", "unknown key `agents.cpy`", "`copy`?"),
         ('disabled = "pdf"', "`disabled` has the wrong kind", "a list"),
         ('adopt = "yes"', "`adopt` has the wrong kind", "true or false"),

@@ -96,3 +96,12 @@ def test_a_timeout_in_the_manifest_says_where_it_belongs(home, make_repo):
     [problem] = home.json("sync", cwd=app.path, status=None)["problems"]
     assert "cannot set `timeout`" in problem["message"]
     assert str(home.config) in problem["remedy"]
+
+
+@pytest.mark.parametrize(("key", "may_move"), [("commit", True), ("adopt", False)])
+def test_a_key_in_a_sources_table_is_sent_to_the_top_only_if_it_may_stand_there(
+    home, make_repo, team, key, may_move
+):
+    app = make_repo("app", {"syncd.toml": team.table(more=f"{key} = true")})
+    [problem] = home.json("sync", cwd=app.path, status=None)["problems"]
+    assert ("above the first [table]" in problem["remedy"]) == may_move
