@@ -35,6 +35,7 @@ class Location(Struct, frozen=True):
 
 
 def locate(paths: Paths, text: str, timeout: float, project_root: str = "") -> Location:
+    """Work out which source a typed address or folder means."""
     path = os.path.abspath(os.path.expanduser(text))
     if text and os.path.isdir(path) and not _is_bare_repository(path):
         return _folder(paths, path, project_root)
@@ -113,6 +114,7 @@ class Pasted(Struct, frozen=True):
 
 
 def parse_pasted(text: str) -> Pasted:
+    """Read a repository's address as people paste it, with any path, ref or skill that it names."""
     text = text.strip()
     if text.startswith(("/", "~", "file:")) or not text.isprintable():
         return Pasted(parse_address(text))

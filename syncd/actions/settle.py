@@ -32,6 +32,7 @@ from syncd.workspace import (
 
 
 def approve(paths: Paths, words: Collection[str], source: str = "") -> Report:
+    """Let through the held updates of the named skills, or all those of a source."""
     with locked_plans(paths) as plans:
         for word in words:
             find_named(plans, word)
@@ -70,6 +71,7 @@ def _approve_in(plan: Plan, held: list[Candidate]) -> Report:
 
 
 def reset(paths: Paths, word: str) -> Report:
+    """Give up a skill's edits, which go to the trash."""
     with locked_plans(paths) as plans:
         named = [
             (plan, candidates[0]) for plan in reversed(plans) if (candidates := candidates_named(plan, word))

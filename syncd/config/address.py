@@ -68,6 +68,7 @@ def usual_name(repository: str) -> str:
 
 
 def parse_address(text: str) -> Address:
+    """Read a git URL, a path or `owner/repo`. Raises for one that syncd will not fetch."""
     text = text.strip()
     if len(text) > 2000 or not text.isprintable():
         raise _refusal(text, "it is too long or holds control characters")

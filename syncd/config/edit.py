@@ -11,6 +11,7 @@ Edit = Callable[[Any], None]  # Changes the file's content, given as nested dict
 
 
 def edited_text(path: str, edit: Edit) -> str:
+    """Give a TOML file's text after an edit, with all other lines as they were."""
     from syncd.config.layout import rewritten  # `subscribe` starts its fetch without it.
 
     text = read_text(path)

@@ -38,6 +38,7 @@ class Paths(Struct, frozen=True):
 
 
 def find_paths(config: str | None = None) -> Paths:
+    """Find syncd's files from the environment. `config` is the file that `--config` names."""
     folders = PlatformDirs("syncd", multipath=True)
     system_wide = folders.site_config_dir.split(os.pathsep)
     if system_wide[-1] == _MACOS_SYSTEM_WIDE and not os.environ.get("XDG_CONFIG_DIRS"):

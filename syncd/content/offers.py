@@ -108,6 +108,8 @@ class Others(Struct, frozen=True):
 
 
 class Catalog(Struct, frozen=True):
+    """All that a source offers of one kind, at one commit."""
+
     commit: str
     offers: list[Offer]
     passed_over: dict[str, str] = {}  # The names of the skills that the selection leaves out, by path.

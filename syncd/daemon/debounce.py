@@ -69,7 +69,7 @@ class Debounce:
 
     @property
     def due(self) -> float:
-        """On the monotonic clock."""
+        """When the next pass is due, on the monotonic clock."""
         with self._lock:
             put_off = min((writing.due for writing in self._writing.values()), default=math.inf)
             if not self._events:

@@ -9,7 +9,7 @@ _is_glibc = hasattr(_libc, "gnu_get_libc_version")
 
 
 def start_collecting() -> None:
-    """Call once everything is imported, and before any thread starts."""
+    """Turn the garbage collector on. Call once everything is imported, and before any thread starts."""
     gc.collect()
     gc.freeze()
     gc.enable()  # Commands run without it.

@@ -33,6 +33,7 @@ class Checkup(Struct, frozen=True):
 
 
 def check_machine(paths: Paths) -> Checkup:
+    """Look for all that is wrong with the service, the skills here and what agents load."""
     plans = plans_here(paths)
     view = AgentView(plans[0].site, nested=False)
     problems = list(_of_service(paths, plans))

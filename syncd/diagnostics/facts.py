@@ -99,6 +99,7 @@ def read_small(path: str) -> bytes | None:
 
 
 def facts_of(markdown: bytes | None, openai_yaml: bytes | None = None) -> Facts:
+    """Read from a skill's files what decides whether and how agents load it."""
     if markdown is None:
         return Facts(flaws=("unreadable",))
     decodable = markdown.decode(errors="replace").encode()

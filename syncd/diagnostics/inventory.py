@@ -125,6 +125,7 @@ def _is_on_request(skill: Candidate) -> bool:
 
 
 def listed_skill(plan: Plan, candidate: Candidate) -> ListedSkill:
+    """Make a candidate's row for `list`."""
     site, folder, offer, receipt = plan.site, candidate.folder, candidate.offer, candidate.receipt
     on_disk = folder.path if folder else None
     if not folder and candidate.is_live:

@@ -70,6 +70,7 @@ class Status(Struct, frozen=True):
 
 
 def current_status(paths: Paths) -> Status:
+    """Gather the state of the daemon, the sources and what waits, without the network."""
     daemon = running_daemon(paths)
     problems = stalls(daemon) + daemon.problems if daemon else []
     try:

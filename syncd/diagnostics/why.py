@@ -76,6 +76,7 @@ class Explanation(Struct, frozen=True):
 
 
 def explain(paths: Paths, word: str) -> Explanation:
+    """Work out who has a name, and what each agent gets under it."""
     plans = plans_here(paths)
     view, key = AgentView(plans[0].site), _key(word)
     visible_skills = {

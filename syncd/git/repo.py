@@ -91,6 +91,8 @@ class _Git(git.Git):
 
 
 class Repo(git.Repo):
+    """A repository whose commands keep the runner's limits. Get one from `open_repo`."""
+
     GitCommandWrapperType = _Git
     git: _Git
 
@@ -142,7 +144,7 @@ class Repo(git.Repo):
             return None
 
     def file_of(self, entry: Any) -> File | None:
-        """None for a folder, and for no entry."""
+        """Make a `File` of a tree's entry. None for a folder, and for no entry."""
         if entry is None or isinstance(entry, Tree):
             return None
         return File(mode_of(entry.mode) or SUBMODULE, self.id_of(entry))

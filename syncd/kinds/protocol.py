@@ -109,7 +109,7 @@ class Handler(ABC):
 
 
 class Kind(Struct, frozen=True):
-    """Every command loads this much. The handler is loaded only when a file has to be parsed."""
+    """One sort of thing to sync. Every command loads this, but its handler only to parse a file."""
 
     name: str
     marker: str  # The file that makes a folder one of this kind, and that holds its name.

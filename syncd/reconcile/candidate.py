@@ -17,6 +17,8 @@ Place = Literal["store", "limited", "parked"]
 
 
 class Candidate(Struct, frozen=True):
+    """One claim on a name: a source's offer, a folder on the disk, or both."""
+
     name: str
     source: Source | None  # None: the person's own.
     offer: Offer | None = None  # None too where the source cannot be read, or its removal is held.

@@ -94,6 +94,7 @@ class Plan(Struct, frozen=True):
 
 
 def make_plan(site: Site, options: PassOptions = NO_OPTIONS, scanner: Scanner | None = None) -> Plan:
+    """Read a site from the disk, and plan its pass."""
     scanner = scanner or scanner_for(site)
     return plan_from(site, observe(site, scanner, options.commits), options, scanner)
 

@@ -31,6 +31,7 @@ class StorePlan(Struct, frozen=True):
 
 
 def plan_store(site: Site, ranked: list[Candidate], pairing: Pairing, reset: Collection[str]) -> StorePlan:
+    """Plan the steps that put each ranked candidate in its place, with the person's edits merged."""
     plan = StorePlan([], [], {}, [])
     mirrors = {
         name: Mirror(site.paths.cache, source.repository).path for name, source in site.config.sources.items()
@@ -106,6 +107,7 @@ def _anchor(site: Site, candidate: Candidate) -> str:
 
 
 def offered_version(site: Site, candidate: Candidate, git_dir: str) -> Version:
+    """Make the version that a candidate's offer would install, before any edit is merged."""
     source, offer = candidate.source, candidate.offer
     assert source and offer
     receipt = Receipt(

@@ -20,6 +20,7 @@ _VERSIONS_KEPT = 20
 
 
 def next_ledger(site: Site, found: Found, candidates: list[Candidate]) -> Ledger:
+    """Work out the ledger as it is to be after this pass."""
     by_source: dict[str, list[Candidate]] = {}
     for candidate in candidates:
         if candidate.source:

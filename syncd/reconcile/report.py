@@ -20,6 +20,8 @@ class LostBase(Struct, frozen=True):
 
 
 class Report(Struct):
+    """The changes and problems of one or more passes."""
+
     changes: list[Change] = []
     problems: list[Problem] = []
     live: int = 0  # How many skills are live afterwards.

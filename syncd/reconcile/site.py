@@ -24,6 +24,8 @@ from syncd.util.problems import UsageError
 
 
 class Site(Struct, frozen=True):
+    """One kind's store in the home or a project, with the config and the agents that it serves."""
+
     paths: Paths
     config: Config
     store: Store

@@ -34,6 +34,7 @@ class Launch(Struct, frozen=True):
 
 
 def plan_launch(paths: Paths) -> Launch:
+    """Work out the command and the environment with which the service is to start."""
     shell = {name: os.environ[name] for name in (*CARRIED, *variables()) if os.environ.get(name)}
     with_password = [name for name, value in shell.items() if _PASSWORD.search(value)]
     environment = {name: value for name, value in shell.items() if name not in with_password}

@@ -21,6 +21,8 @@ _USUAL_WORK = re.compile(r"/(\.syncd|\.git/(.+/)?syncd)$", re.DOTALL)
 
 
 class Folder(Struct, frozen=True):
+    """One entry as it was found on the disk. With a receipt it is syncd's; without, the person's."""
+
     path: str
     name: str
     receipt: Receipt | None = None  # None: it is the person's.

@@ -34,6 +34,8 @@ class Hold(Struct, frozen=True, omit_defaults=True):
 
 
 class SourceRecord(Struct, frozen=True, omit_defaults=True):
+    """What the ledger remembers of one source."""
+
     repository: str = ""
     formerly: frozenset[str] = frozenset()  # Its earlier names, which parked skills' receipts still bear.
     scope: Scope = "team"

@@ -18,6 +18,8 @@ class Portable(Struct, frozen=True):
 
 
 class Receipt(Struct, frozen=True, kw_only=True):
+    """An installed folder's record of its source, and of upstream's files."""
+
     version: int = FORMAT
     name: str
     source: str

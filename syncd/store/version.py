@@ -19,6 +19,8 @@ from syncd.util.problems import SyncdError
 
 
 class Version(Struct, frozen=True):
+    """The files that a folder is to hold, and where their bytes are."""
+
     receipt: Receipt
     files: Files  # The receipt's, unless a person's edits are merged in.
     inline: dict[str, bytes] = {}  # By blob: what adapting or merging wrote.

@@ -22,7 +22,7 @@ def test_every_row_is_well_formed():
     for row in rows().values():
         assert {known_id(word) for word in (row.id, row.name, *row.aliases.split())} == {row.id}
         assert len(row.skills.split()) in (1, len(row.home.split())), row
-        assert row.skills and row.project, row
+        assert row.skills and row.project, f"{row.id} needs both `skills` and `project`."
         assert all(
             path[0] in "~$" for path in f"{row.home} {row.skills} {row.also} {row.formerly}".split()
         ), row

@@ -54,6 +54,7 @@ class _Chosen(Struct, frozen=True):
 
 
 def adopt(paths: Paths, request: AdoptRequest) -> Report:
+    """Move the person's skills into the store, and subscribe to the repositories that some came from."""
     editor = ConfigEditor(paths)
     plan = make_plan(home_site(paths, editor.load()))
     chosen = _choose(plan, request)

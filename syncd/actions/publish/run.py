@@ -54,6 +54,7 @@ class Publication(Struct, frozen=True):
 def publish(
     paths: Paths, skill: str, *, to: str, message: str, branch: str, add: Collection[str], dry_run: bool
 ) -> tuple[Publication, list[Problem]]:
+    """Commit a skill or its edits, and push that to a source."""
     subject = _find_subject(paths, skill, to)
     source, add = subject.source, sharing.paths_within(subject.folder.path, add)
     subject = replace(subject, add=add, message=message, dry_run=dry_run)

@@ -169,7 +169,7 @@ def _listing(folder: str) -> Files:
 
 
 def _in_command(command: str, own: Files) -> set[str]:
-    """Each path from each of its folders on, since a variable or a `cd` can stand for the skills folder."""
+    """Find the paths that a command may run, each from each of its folders on, as `cd` can hide the start."""
     plain = folded(re.sub(r"""["'\\]""", "", command))
     if not _WAY_OUT.search(plain):
         return set()

@@ -7,7 +7,7 @@ from syncd.util.cache import digest
 
 
 def in_mapping(servers: object) -> set[str]:
-    """From a mapping by name, which may be wrapped in `mcpServers`."""
+    """List the servers of a mapping by name, which may be wrapped in `mcpServers`."""
     if not isinstance(servers, dict):
         return {_line(servers)} if servers else set()
     if servers.keys() == {"mcpServers"}:

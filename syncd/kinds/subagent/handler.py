@@ -87,7 +87,7 @@ def powers_of(files: Files, contents: Mapping[str, bytes]) -> frozenset[Power]:
 
 
 class SubagentHandler(Handler):
-    """Only the agents' files bear the installed name, so the marker is never renamed."""
+    """Reads subagents. Only the agents' files bear the installed name, so the marker is never renamed."""
 
     catalog = staticmethod(catalog)
     is_sound = staticmethod(frontmatter.is_sound)
