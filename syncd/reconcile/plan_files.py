@@ -167,6 +167,8 @@ class _Planner:
         elif edited:
             merged = self._merged(edited, base, content)
             if isinstance(merged, bytes):
+                if merged == content:  # Nothing is left of the edit.
+                    del self._files.edited[name]
                 content, reason = merged, "merge"
             elif candidate.scope == "managed":
                 reason = "merge"

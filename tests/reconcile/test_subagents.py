@@ -348,6 +348,7 @@ def test_settling_one_of_two_things_with_a_name_tells_of_the_other(home, make_re
         edit(files("rev")["claude-code"])
         repo.commit({"agents/rev.md": subagent("rev").replace("One.", "Up.")} | skills("rev", body="Up.\n"))
     home.run("sync", status=3)
-    assert "needs you" in home.run(*command, "rev", status=3).text
+    said = home.run(*command, "rev", status=3).text
+    assert "needs you" in said and "has your edits" not in said
     home.run(*command, "rev")
     home.run("status")
