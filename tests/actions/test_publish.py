@@ -359,3 +359,38 @@ def test_large_and_ignored_files_of_an_edit(home, team):
         ["SKILL.md", "words.txt"],
         {"a.log": "ignored", "out.bin": "not-named"},
     )
+
+
+@pytest.mark.parametrize("name", ["review", "new"])
+def test_a_link_that_would_not_work_elsewhere_stays_here(home, team, name):
+    folder = home.store / name
+    write_files(home.path, {"notes/n.md": "Mine.", ".agents/shared/x.md": "Mine."})
+    stray = {
+        "home.md": f"{home.path}/notes/n.md",
+        "up.md": "../../shared/x.md",
+        "absolute.md": f"{folder}/a.md",
+        "round.md": f"../{name}/a.md",
+        "chain.md": "absolute.md",
+        "private.md": ".env",
+        "dead.md": "gone.md",
+        "loop.d": ".",
+    }
+    good = {"b.md": "a.md", "docs/c.md": "../b.md"}
+    links = {path: Link(target) for path, target in (stray | good).items()}
+    write_files(folder, links | {"a.md": "x", ".env": "x", "SKILL.md": skill_md(name, " ".join(links))})
+    arguments = name, "--to", "team", "--add", "home.md"
+    left_out = dict.fromkeys(stray, "link") | {".env": "private-name"}
+    assert sent(home, team, *arguments) == (["SKILL.md", "a.md", *good], left_out)
+    merge_and_sync(home, team, publish(home, *arguments))
+    assert {path: os.readlink(folder / path) for path in links} == stray | good
+
+
+def test_a_link_in_place_of_a_folder_or_a_skill_md_sends_nothing(home, team):
+    team.commit({"skills/review/docs/a.md": "x"})
+    run(home, "sync")
+    shutil.move(home.store / "review/docs", home.path / "docs")
+    write_files(home.path, {"docs/SKILL.md": skill_md("new")})
+    outside = str(home.path / "docs")
+    write_files(home.store, {"review/docs": Link(outside), "new/SKILL.md": Link(f"{outside}/SKILL.md")})
+    assert sent(home, team, "review", "--add", ".") == ([], {"docs": "link"})
+    assert "is a link" in home.run("publish", "new", "--to", "team", status=2).text

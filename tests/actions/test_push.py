@@ -216,3 +216,17 @@ def test_paths_that_installing_spelled_out_travel_as_they_were_written(home, mak
         home.run("sync")
     assert (repo.path / "skills/notes/SKILL.md").read_text() == text.replace("line 9\n", "second\n")
     assert home.states() == {"notes": "current"}
+
+
+@pytest.mark.parametrize("target", ["{home}/own.md", "new.md"])
+def test_a_file_that_became_a_link_to_what_others_lack_stays_here(home, mine, laptop, target):
+    file, target = home.store / "notes/conf.md", target.format(home=home.path)
+    write(file, "Shared.")
+    home.run("publish", "notes", "--add=conf.md")
+    write(file.parent / target, "Mine.")
+    file.unlink()
+    file.symlink_to(target)
+    edit(home, "line 1", "first")
+    assert "left-out" in codes(home.json("sync"))
+    assert "first" in mine.git("show", FILE) and mine.git("show", "trunk:skills/notes/conf.md") == "Shared."
+    assert os.readlink(file) == target

@@ -150,8 +150,8 @@ def _withheld(edit: EditedSkill, draft: Draft) -> list[Problem]:
     """The private changes to files that the repository has. New files are not expected to travel."""
     known = draft.offer.files if draft.offer else {}
     left_out = {path: reason for path, reason in draft.left_out.items() if path in known}
-    remedy = f"`syncd publish {shlex.quote(edit.candidate.name)} --add PATH` sends one anyway."
-    return [Problem("left-out", note.message, remedy) for note in left_out_notes(left_out)]
+    command = f"syncd publish {shlex.quote(edit.candidate.name)} --add PATH"
+    return [replace(note, level="warning") for note in left_out_notes(left_out, command)]
 
 
 def _new_files(candidate: Candidate, named: list[str]) -> Iterator[Problem]:

@@ -139,8 +139,9 @@ def _of_edit(remote: Remote, tree: Commit, offered: Catalog, subject: Subject) -
     if subject.is_automatic:
         _refuse_markers(folder.name, shared, theirs)
         unsent = sorted(path for path, sent in shared.files.items() if not (sent and path in offer.files))
-    edited = {path: sent for path, sent in shared.files.items() if path not in unsent}
-    changes = _in_repository(tree, offer, edited, receipt.anchor)
+        shared.files = {path: sent for path, sent in shared.files.items() if path not in unsent}
+    sharing.withhold_stray_links(folder.path, shared, offer.own_files)
+    changes = _in_repository(tree, offer, shared.files, receipt.anchor)
     return Draft(offer.name, changes, shared.left_out, offer=offer, unsent=unsent)
 
 
@@ -160,6 +161,10 @@ def _of_new_skill(tree: Commit, offered: Catalog, subject: Subject) -> Draft:
     root = _place_for(tree, source, offered, name)
     ignored = _ignored(tree, root, folder.path, files)
     shared = sharing.select(folder.path, files, ignored=ignored, add=subject.add)
+    sharing.withhold_stray_links(folder.path, shared)
+    if shared.left_out.get(SKILL_MD) is WhyLeftOut.LINK:
+        message = f"{folder.path}/{SKILL_MD} is a link that would not work elsewhere, so nothing was sent."
+        raise UsageError("invalid", message, sharing.COPY_IT)
     if SKILL_MD in shared.left_out:
         remedy = f"Take the key out. If it is no secret, give `--add {SKILL_MD}`."
         raise UsageError("private", f"{folder.path}/{SKILL_MD} holds a key, so nothing was sent.", remedy)

@@ -13,7 +13,18 @@ from urllib.parse import unquote
 from msgspec import Struct
 
 from syncd.content import secrets
-from syncd.content.files import LINK, RECEIPT, SKILL_MD, File, Files, blob_id, differing, parents
+from syncd.content.files import (
+    LINK,
+    RECEIPT,
+    SKILL_MD,
+    File,
+    Files,
+    blob_id,
+    differing,
+    lies_in,
+    normal,
+    parents,
+)
 from syncd.store.version import Version
 from syncd.util.files import is_within, read_bytes
 from syncd.util.problems import Problem, SyncdError, UsageError
@@ -30,6 +41,7 @@ _SCRIPT_IMPORT = re.compile(
 )
 _SCRIPT_ENDINGS = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx", ".json", ".rb", "/index.js", "/index.ts")
 _EDITORS_LEFTOVER = re.compile(r"(^|/)\.[^/]*\.sw[op]$|~$")
+COPY_IT = "To send what a link leads to, put a copy of that in its place."
 
 
 class WhyLeftOut(StrEnum):
@@ -39,6 +51,7 @@ class WhyLeftOut(StrEnum):
     KEY = "key"
     KEY_LINES = "key-lines"  # The file's other changes are sent.
     UNUSED = "not-named"
+    LINK = "link"
 
 
 _LEFT_OUT = {
@@ -48,6 +61,7 @@ _LEFT_OUT = {
     WhyLeftOut.KEY: "Left out, for holding a key",
     WhyLeftOut.KEY_LINES: "Left out the changed lines that hold a key, and those that adjoin them, in",
     WhyLeftOut.UNUSED: "Left out, as your changes do not name them",
+    WhyLeftOut.LINK: "Left out, as links that lead outside the skill or to nothing that is sent",
 }
 
 
@@ -63,9 +77,10 @@ class Shared(Struct):
     left_out: dict[str, WhyLeftOut] = {}
 
 
-def left_out_notes(left_out: dict[str, WhyLeftOut]) -> list[Problem]:
+def left_out_notes(left_out: dict[str, WhyLeftOut], command: str = "--add PATH") -> list[Problem]:
+    anyway, remedies = f"`{command}` sends one anyway.", {WhyLeftOut.LINK: COPY_IT}
     return [
-        Problem("left-out", f"{opening}: {some(paths, 20)}.", "`--add PATH` sends one anyway.", "note")
+        Problem("left-out", f"{opening}: {some(paths, 20)}.", remedies.get(reason, anyway), "note")
         for reason, opening in _LEFT_OUT.items()
         if (paths := [path for path in left_out if left_out[path] is reason])
     ]
@@ -142,6 +157,33 @@ def select(
                 mentioned(content.data, path, skill, mine) - mentioned(old, path, skill, mine)
             )
     return shared
+
+
+def withhold_stray_links(folder: str, shared: Shared, upstream: Collection[str] = ()) -> None:
+    """Leave out each link that would not work in the repository, where the skill has `upstream`."""
+    while True:  # One link may lead to another.
+        there = {path for path in {*upstream, *shared.files} if shared.files.get(path, True)}
+        links = {path: sent.data for path, sent in shared.files.items() if sent and sent.mode == LINK}
+        stray = {path for path, data in links.items() if not _leads_to(there, folder, path, data)}
+        if not stray:
+            return
+        shared.left_out |= dict.fromkeys(stray, WhyLeftOut.LINK)
+        # Nor do the files go of a folder that such a link has replaced.
+        shared.files = {
+            path: sent for path, sent in shared.files.items() if stray.isdisjoint((*parents(path), path))
+        }
+
+
+def _leads_to(files: Collection[str], folder: str, link: str, target: bytes) -> bool:
+    """Whether a link leads to one of `files` or a folder of them, without leaving the skill or looping."""
+    written, end = normal(posixpath.dirname(link), os.fsdecode(target)), os.path.realpath(f"{folder}/{link}")
+    if not written or not os.path.exists(end) or end != os.path.realpath(f"{folder}/{written}"):
+        return False
+    real = normal("", os.path.relpath(end, os.path.realpath(folder)))
+    if real is None or lies_in(link, real):
+        return False
+    is_by_a_link = any(step in files for step in (*parents(written), written))
+    return (is_by_a_link or written == real) and any(lies_in(file, real) for file in files)
 
 
 def _read_content(folder: str, path: str, file: File, merged: Mapping[str, bytes]) -> Content:

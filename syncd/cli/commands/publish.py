@@ -26,7 +26,8 @@ def publish(call: Call, **options: Any) -> Result:
 
     The commit is made under your own git identity. Only a source with `push = true` gets it on the
     followed branch.
-    Private and ignored files stay here, as do keys, and new files that an edit does not name.
+    Private and ignored files stay here, as do keys, links out of the skill, and new files that an edit does
+    not name.
     """
     sent, problems = actions.publish(call.paths, **options)
 
