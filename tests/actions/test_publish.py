@@ -394,3 +394,32 @@ def test_a_link_in_place_of_a_folder_or_a_skill_md_sends_nothing(home, team):
     write_files(home.store, {"review/docs": Link(outside), "new/SKILL.md": Link(f"{outside}/SKILL.md")})
     assert sent(home, team, "review", "--add", ".") == ([], {"docs": "link"})
     assert "is a link" in home.run("publish", "new", "--to", "team", status=2).text
+
+
+@pytest.mark.parametrize("flag", ["", "disable-model-invocation: true\n"])
+def test_another_sources_skill_arrives_whole_and_without_adaptations(home, team, make_repo, tmp_path, flag):
+    header = f"---\nname: a\ndescription: Does a.\n{flag}---\n"
+    body = f"Run `${{CLAUDE_PLUGIN_ROOT}}/bin/y.sh`. Read ../../x.md and ../b/SKILL.md.\n{BODY}"
+    files = {".claude-plugin/plugin.json": '{"name": "p"}', "bin/y.sh": "date\n", "x.md": "x"}
+    other = make_repo("other", files | skills("b") | {"skills/a/SKILL.md": header + body})
+    home.configure(team.table() + other.table(more='rename = { a = "my-a" }'))
+    run(home, "sync")
+    run(home, "enable", "my-a", "--on-request")
+    edit(home, "my-a", new=f"See {home.store}/my-a/_needs/x.md\n")
+
+    said = home.run("publish", "my-a", "--to", "team", "--branch", "new").text
+    assert "a lacks" in said and "skills/b" in said
+    assert changed(team, "new") == [
+        f"skills/a/{path}" for path in ("SKILL.md", "_needs/bin/y.sh", "_needs/x.md")
+    ]
+    text = team.git("show", "new:skills/a/SKILL.md")
+    assert text.startswith(header) and str(tmp_path) not in text
+    assert "Run `${CLAUDE_SKILL_DIR}/_needs/bin/y.sh`. Read _needs/x.md and ../b/SKILL.md." in text
+    assert "See ${CLAUDE_SKILL_DIR}/_needs/x.md" in text
+
+    team.commit(skills("b"))
+    assert run(home, "publish", "my-a", "--to", "team", "--dry-run").codes == []
+    shutil.rmtree(home.cache)
+    assert run(home, "publish", "my-a", "--to", "team", status=(1,)).codes == ["not-fetched"]
+    run(home, "sync", status=(0, 3))
+    assert publish(home, "my-a", "--to", "team", "--dry-run")

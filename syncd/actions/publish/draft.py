@@ -5,7 +5,7 @@ import posixpath
 import re
 import shlex
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,12 +15,23 @@ from syncd.actions.publish.sharing import Content, WhyLeftOut
 from syncd.actions.settle import copies_of
 from syncd.config.model import GitSource, Source
 from syncd.content import frontmatter
-from syncd.content.files import LINK, OPENAI_YAML, SKILL_MD, File, blob_id, is_markdown, join, parents
+from syncd.content.files import (
+    LINK,
+    OPENAI_YAML,
+    SKILL_MD,
+    File,
+    Files,
+    blob_id,
+    inlined,
+    is_markdown,
+    join,
+    parents,
+)
 from syncd.content.ignoring import Ignoring, patterns_of
 from syncd.content.naming import skill_name
-from syncd.content.needs import SKILL_FOLDER
+from syncd.content.needs import SKILL_FOLDER, Rewrite
 from syncd.content.offers import Catalog, Offer
-from syncd.content.rewriting import unrewrite, without_rewrites
+from syncd.content.rewriting import unrewrite, with_rewrites, without_rewrites
 from syncd.git import runner
 from syncd.git.linked import LinkedCommit
 from syncd.git.remote import Remote
@@ -37,7 +48,7 @@ from syncd.store.folder import Folder
 from syncd.store.merge import merge
 from syncd.store.receipt import Receipt
 from syncd.store.scan import Scanner
-from syncd.store.version import Version, committed_blobs
+from syncd.store.version import Version, committed_blobs, read_base
 from syncd.util.files import read_bytes
 from syncd.util.problems import SyncdError, UsageError
 from syncd.util.text import one_line, redact, some
@@ -56,6 +67,7 @@ class Subject(Struct, frozen=True):
     source: GitSource
     folder: Folder
     stored: Receipt | None = None  # The store's, even for an agent's copy. None: it is new to the source.
+    origin: Offer | None = None  # For a new skill that another source installed: that one's offer.
     is_automatic: bool = False  # Nobody asked, so it changes only the files that both sides have.
     add: Collection[str] = ()  # Files to send that would be left out.
     message: str = ""  # For the commit, in place of the usual one.
@@ -82,6 +94,7 @@ class Draft(Struct, frozen=True):
     receipt: Receipt | None = None  # For a new skill, which gets it once it is merged.
     offer: Offer | None = None  # For an edit: what it changes.
     unsent: list[str] = []  # The files that an automatic push does not add or remove.
+    lacks: list[str] = []  # What a new skill needs outside its folder, and its new source does not have.
     branch: str = ""  # Where it goes.
     commit: str = ""  # Once the branch has it.
     pushed: bool = False  # Just now.
@@ -156,11 +169,19 @@ def _refuse_markers(name: str, shared: sharing.Shared, upstream: Version) -> Non
 def _of_new_skill(tree: Commit, offered: Catalog, subject: Subject) -> Draft:
     folder, source = subject.folder, subject.source
     files = Scanner().scan(folder.path, subject.add).files
-    document = frontmatter.parse(read_bytes(f"{folder.path}/{SKILL_MD}"))
-    name = skill_name(document.text("name")) or skill_name(folder.name) or "unnamed"
+    inline: dict[str, bytes] = {}
+    texts = _without_adaptations(folder, files, subject.site.paths.cache)
+    for path, data in texts.items():
+        if data:
+            files[path] = inlined(inline, files[path].mode, data)
+        elif path == OPENAI_YAML:  # All of it was generated.
+            del files[path]
+    document = frontmatter.parse(texts.get(SKILL_MD) or read_bytes(f"{folder.path}/{SKILL_MD}"))
+    spellings = document.text("name"), os.path.basename(folder.identity[1]), folder.name
+    name = next(filter(None, map(skill_name, spellings)), "unnamed")
     root = _place_for(tree, source, offered, name)
     ignored = _ignored(tree, root, folder.path, files)
-    shared = sharing.select(folder.path, files, ignored=ignored, add=subject.add)
+    shared = sharing.select(folder.path, files, ignored=ignored, add=subject.add, merged=inline)
     sharing.withhold_stray_links(folder.path, shared)
     if shared.left_out.get(SKILL_MD) is WhyLeftOut.LINK:
         message = f"{folder.path}/{SKILL_MD} is a link that would not work elsewhere, so nothing was sent."
@@ -179,7 +200,53 @@ def _of_new_skill(tree: Commit, offered: Catalog, subject: Subject) -> Draft:
         files=files,
         ignores=rules_above(tree, root),
     )
-    return Draft(name, changes, shared.left_out, receipt)
+    lacks = _lacks(subject.origin, offered) if subject.origin else []
+    return Draft(name, changes, shared.left_out, receipt, lacks=lacks)
+
+
+def _without_adaptations(folder: Folder, files: Files, cache_folder: str) -> dict[str, bytes]:
+    """The texts that installing changed, by path, with the person's edits and nothing else of this home.
+
+    The copies of what the skill needs go along with it, so the paths to them stay rewritten.
+    """
+    receipt = folder.receipt
+    if receipt is None:
+        return {}
+    paths = [path for path, file in files.items() if file.mode != LINK]
+    changed = receipt.originals.keys() & paths
+    installed = read_base(receipt, changed, cache_folder)
+    as_committed = replace(receipt, files=receipt.committed, originals={}, rewrites={})
+    committed = read_base(as_committed, changed & as_committed.files.keys(), cache_folder)
+    if lost := changed - installed.keys():
+        message = f"The cache lacks {some(sorted(lost))} of {folder.name} as {receipt.source} has it."
+        raise SyncdError("not-fetched", message, "Run `syncd sync`, then publish again.")
+    texts = {}
+    for path in changed.union(filter(is_markdown, paths) if receipt.anchor else ()):
+        data = read_bytes(f"{folder.path}/{path}")
+        if path in changed:
+            rewrites = receipt.rewrites.get(path, ())
+            plain = unrewrite(installed[path], rewrites) or installed[path]
+            data = _unadapted(path, data, committed.get(path, b""), installed[path], rewrites)
+            data = with_rewrites(data, plain, _portable_rewrites(receipt, path)) if rewrites else data
+        texts[path] = _unanchored(data, receipt.anchor)
+    return texts
+
+
+def _portable_rewrites(receipt: Receipt, path: str) -> list[Rewrite]:
+    """A file's rewrites as they were before the skill's folder was spelled out."""
+    installed = receipt.rewrites[path]
+    offered = receipt.portable[path].rewrites if path in receipt.portable else installed
+    # Renaming a held skill shifts only the installed ones.
+    offsets = (each.offset for each in installed if each.old)
+    return [replace(each, offset=next(offsets)) if each.old else each for each in offered]
+
+
+def _lacks(origin: Offer, offered: Catalog) -> list[str]:
+    """What a skill needs outside its folder and would not find in a catalog, by its path upstream."""
+    names = {offer.name for offer in offered.offers} | {*offered.passed_over.values()}
+    needs = origin.needs
+    beside = [path for path, name in (needs.skills | needs.companions).items() if name not in names]
+    return sorted({*beside, *origin.mentions.subagents, *(lack.path for lack in needs.lacks)})
 
 
 def _place_for(tree: Commit, source: Source, catalog: Catalog, name: str) -> str:
@@ -225,10 +292,12 @@ def _in_repository(tree: Commit, offer: Offer, edited: Mapping[str, Content | No
         if is_copy and content is None:
             continue  # Other skills may need the file.
         if content and before and path in offer.originals:
-            content = _unadapted(tree, offer, path, content)
-        if content and anchor and is_markdown(path):
-            data = content.data.replace(os.fsencode(f"{anchor}/"), f"{SKILL_FOLDER}/".encode())
+            committed, adapted = offer.originals[path], offer.rewritten[before.blob]
+            original = tree.read_blob(committed.blob) if committed else b""
+            data = _unadapted(path, content.data, original, adapted, offer.needs.rewrites.get(path, ()))
             content = Content(content.mode, data)
+        if content and is_markdown(path):
+            content = Content(content.mode, _unanchored(content.data, anchor))
         if content and copies and not is_copy and is_markdown(path):
             content = _with_paths_from_root(content, copies, offer.path)
         was_copied_in = bool(content and before and LINK not in (before.mode, content.mode))
@@ -257,16 +326,19 @@ def _with_paths_from_root(content: Content, copies: str, skill: str) -> Content:
     return Content(content.mode, re.sub(into_copies, b"../" * (skill.count("/") + 1), content.data))
 
 
-def _unadapted(tree: Commit, offer: Offer, path: str, content: Content) -> Content:
-    committed, adapted = offer.originals[path], offer.rewritten[offer.files[path].blob]
-    if (rewrites := offer.needs.rewrites.get(path)) and (plain := unrewrite(adapted, rewrites)):
-        content, adapted = Content(content.mode, without_rewrites(content.data, plain, rewrites)), plain
-    if path not in (SKILL_MD, OPENAI_YAML):
-        return content
-    original = tree.read_blob(committed.blob) if committed else b""
+def _unanchored(text: bytes, anchor: str) -> bytes:
+    return text.replace(os.fsencode(f"{anchor}/"), f"{SKILL_FOLDER}/".encode()) if anchor else text
+
+
+def _unadapted(
+    path: str, edited: bytes, original: bytes, adapted: bytes, rewrites: Sequence[Rewrite]
+) -> bytes:
+    """An edit of an adapted file, as if it had been made to the original."""
+    if rewrites and (plain := unrewrite(adapted, rewrites)):
+        edited, adapted = without_rewrites(edited, plain, rewrites), plain
     if path == SKILL_MD:
-        return Content(content.mode, adapt.unadapt(content.data, original=original, adapted=adapted))
-    return Content(content.mode, _without_policy(content.data, original, adapted))
+        return adapt.unadapt(edited, original=original, adapted=adapted)
+    return _without_policy(edited, original, adapted) if path == OPENAI_YAML else edited
 
 
 def _without_policy(edited: bytes, original: bytes, adapted: bytes) -> bytes:

@@ -76,6 +76,12 @@ def publish(
     if draft.receipt and not dry_run:
         _follow_once_merged(subject, draft.receipt)
     problems = sharing.left_out_notes(draft.left_out)
+    if draft.lacks:
+        cause = (
+            f"In {source.name}, {draft.name} lacks what it needs outside its folder: {some(draft.lacks, 20)}."
+        )
+        remedy = "Add those to the repository too. `syncd publish` sends a skill."
+        problems.append(Problem("lacks", cause, remedy))
     if direct and draft.pushed:
         synced = sync_home(paths, SyncOptions(fetch="missing"))
         problems += [problem for problem in synced.problems if problem.skill == subject.folder.name]
@@ -112,7 +118,7 @@ def _find_subject(paths: Paths, word: str, to: str) -> Subject:
         return subject_of_edit(plan, candidate)
     if not candidate.folder.is_skill:
         raise UsageError("invalid", f"{candidate.folder.path} is no skill.", "Give it a SKILL.md.")
-    return Subject(site, source, candidate.folder)
+    return Subject(site, source, candidate.folder, origin=candidate.offer)
 
 
 def _not_installed(word: str, plans: list[Plan]) -> UsageError:
