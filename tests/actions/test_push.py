@@ -230,3 +230,25 @@ def test_a_file_that_became_a_link_to_what_others_lack_stays_here(home, mine, la
     assert "left-out" in codes(home.json("sync"))
     assert "first" in mine.git("show", FILE) and mine.git("show", "trunk:skills/notes/conf.md") == "Shared."
     assert os.readlink(file) == target
+
+
+@pytest.mark.parametrize(
+    ("theirs", "own", "is_pushed"),
+    [
+        (("line 1", "!`date`"), "mine", False),
+        (("line 20", "theirs"), "mine", False),
+        (("line 1", "theirs"), f"token {KEY}", False),
+        (("line 20", "mine"), "mine", False),
+        (("line 1", "theirs"), "mine", True),
+    ],
+    ids=["held", "conflict", "withheld", "same", "merges"],
+)
+def test_a_dry_run_foresees_the_push_after_upstreams_change(home, laptop, theirs, own, is_pushed):
+    edit(laptop, *theirs)
+    laptop.run("sync")
+    edit(home, "line 20", own)
+    dry, real = (home.json("sync", *options, status=None) for options in (["--dry-run"], []))
+    for report in dry, real:
+        assert ("push" in [change["action"] for change in report["changes"]]) == is_pushed
+    said = [[each for each in report["problems"] if each["level"] != "note"] for report in (dry, real)]
+    assert said[0] == said[1]

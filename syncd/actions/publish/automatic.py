@@ -1,7 +1,7 @@
 """Edits that travel by themselves, to a source with `push = true`."""
 
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 from msgspec import Struct
@@ -16,9 +16,10 @@ from syncd.config.model import GitSource
 from syncd.config.paths import Paths
 from syncd.content.limits import InvalidSkillError
 from syncd.reconcile.candidate import Candidate
-from syncd.reconcile.plan import Plan, make_plan
+from syncd.reconcile.plan import PassOptions, Plan, make_plan
 from syncd.reconcile.report import Report
 from syncd.reconcile.site import Site, home_site
+from syncd.sources.fetch import fetch_sources
 from syncd.store.history import Change
 from syncd.sync import SyncOptions, sync_home
 from syncd.util import activity, cache
@@ -65,16 +66,19 @@ def push_with_sync(paths: Paths, report: Report) -> None:
         problem.source for problem in report.problems if problem.level == "error" and not problem.skill
     }
     wanted = (report.edited & load_config(paths).pushed_sources.keys()) - unreachable
+    if wanted and report.dry_run:
+        _foresee(home_site(paths, load_config(paths)), wanted, report)
+        return
     for _ in range(_ROUNDS if wanted else 0):
         site = home_site(paths, load_config(paths))
-        pushed = push_edits(site, lambda edit: edit.source.name in wanted, dry_run=report.dry_run)
+        pushed = push_edits(site, lambda edit: edit.source.name in wanted)
         report.changes += pushed.changes
-        if not report.dry_run and (pushed.changes or pushed.unfetched):
+        if pushed.changes or pushed.unfetched:
             after = sync_home(paths, SyncOptions(fetch="all" if pushed.unfetched else "missing"))
             report.changes += after.changes
             earlier = [problem for problem in report.problems if problem.code != "edited"]
             report.problems = list(dict.fromkeys(earlier + after.problems))
-        if report.dry_run or not pushed.unfetched:
+        if not pushed.unfetched:
             report.problems += pushed.problems
             return
     if wanted:
@@ -82,9 +86,25 @@ def push_with_sync(paths: Paths, report: Report) -> None:
         report.problems.append(Problem("busy", message, "Run `syncd sync` again.", "error"))
 
 
-def push_edits(site: Site, is_due: Callable[[EditedSkill], bool], *, dry_run: bool = False) -> Report:
-    """Push the edits that are due. `unfetched` gives the sources that must be fetched and merged first."""
-    plan, report = make_plan(site), Report(dry_run=dry_run)
+def _foresee(site: Site, names: set[str], report: Report) -> None:
+    """Add to a dry run what these sources would get. It moved no tip, so their commits are asked for anew."""
+    sources = [site.config.sources[name] for name in sorted(names)]
+    fetched = fetch_sources(site.paths, sources, site.config.timeout, dry_run=True)
+    commits = {name: tip.commit for name, tip in fetched.items() if not tip.problem}
+    pushed = push_edits(site, lambda edit: edit.source.name in commits, dry_tips=commits)
+    report.changes += pushed.changes
+    report.problems += [*(tip.problem for tip in fetched.values() if tip.problem), *pushed.problems]
+
+
+def push_edits(
+    site: Site, is_due: Callable[[EditedSkill], bool], *, dry_tips: Mapping[str, str] | None = None
+) -> Report:
+    """Push the edits that are due. `unfetched` gives the sources that must be fetched and merged first.
+
+    A dry run gives the commits that the sync would have merged by now, by source.
+    """
+    dry_run = dry_tips is not None
+    plan, report = make_plan(site, PassOptions(commits=dry_tips or {})), Report(dry_run=dry_run)
     for edit in filter(is_due, edits_of(plan)):
         name, source = edit.candidate.name, edit.source
         if _obstacle(edit):
@@ -96,8 +116,6 @@ def push_edits(site: Site, is_due: Callable[[EditedSkill], bool], *, dry_run: bo
             draft = with_identity(subject, partial(push_draft, subject))
         except BehindError:
             report.unfetched.add(source.name)
-            if dry_run:  # The sync itself would have merged by now.
-                report.changes.append(Change("push", name, source.name))
             continue
         except InvalidSkillError as error:
             problems = [Problem("invalid", f"It is invalid: {error}.", "Correct it.", "error")]

@@ -90,7 +90,7 @@ def push_draft(subject: Subject, remote: Remote) -> Draft:
     for _ in range(_TRIES):
         draft = draft_of(remote, tip, subject)
         is_merged = _is_merged(subject, draft.offer)
-        if subject.is_automatic and not is_merged:
+        if subject.is_automatic and not (is_merged or subject.dry_run):  # A dry run merged only in the draft.
             raise BehindError
         if subject.dry_run or not draft.changes:
             return replace(draft, branch=branch) if draft.changes else draft

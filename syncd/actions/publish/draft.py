@@ -120,7 +120,7 @@ def draft_of(remote: Remote, tip: str, subject: Subject) -> Draft:
 def _of_edit(remote: Remote, tree: Commit, offered: Catalog, subject: Subject) -> Draft:
     folder, receipt, site = subject.folder, subject.folder.receipt, subject.site
     assert receipt
-    at_its_path = (offer for offer in offered.offers if offer.path == receipt.path)
+    at_its_path = (offer for offer in offered.offers if offer.path == folder.identity[1])
     of_its_name = (offer for offer in offered.offers if offer.name == folder.name)
     offer = next(at_its_path, None) or next(of_its_name, None)
     if offer is None or offer.fault:
