@@ -423,3 +423,30 @@ def test_another_sources_skill_arrives_whole_and_without_adaptations(home, team,
     assert run(home, "publish", "my-a", "--to", "team", status=(1,)).codes == ["not-fetched"]
     run(home, "sync", status=(0, 3))
     assert publish(home, "my-a", "--to", "team", "--dry-run")
+
+
+@pytest.mark.parametrize(
+    ("is_managed", "choice", "remedy"),
+    [
+        (True, 'include = ["review"]', 'administrator to add "skills/notes" to `include`'),
+        (True, 'exclude = ["no*"]', "administrator to take notes out of `exclude`"),
+        (False, 'exclude = ["no*"]', "take notes out of `exclude`"),
+        (False, 'pin = "{head}"', "`pin`"),
+    ],
+)
+def test_a_source_that_will_not_take_a_new_skill_says_how_it_would(home, team, is_managed, choice, remedy):
+    home.configure("")
+    config = home.managed_config if is_managed else home.config
+    write(config, team.table(more=choice.format(head=team.head)))
+    write(home.store / "notes/SKILL.md", skill_md("notes", BODY))
+    run(home, "sync")
+    arguments = "publish", "notes", "--to", "team"
+    for options in ["--dry-run"], []:
+        result = home.json(*arguments, *options)
+        assert [remedy in problem["remedy"] for problem in result["problems"]] == [True]
+    assert merge_and_sync(home, team, result["branch"])["notes"] == "local"
+    assert remedy in " ".join(home.run(*arguments, status=2).text.split())
+
+    write(config, team.table(more='include = ["review", "skills/notes"]'))
+    run(home, "sync")
+    assert home.states()["notes"] == "current"

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from syncd.actions.publish import sharing
 from syncd.actions.publish.sharing import Content, WhyLeftOut
 from syncd.actions.settle import copies_of
-from syncd.config.model import GitSource, Source
+from syncd.config.model import GitSource, exact_pattern
 from syncd.content import frontmatter
 from syncd.content.files import (
     LINK,
@@ -38,6 +38,7 @@ from syncd.git.remote import Remote
 from syncd.git.tree import Commit
 from syncd.kinds.skill import adapt
 from syncd.kinds.skill.contents import rules_above
+from syncd.projects.manifest import MANIFEST
 from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.plan import Plan
 from syncd.reconcile.plan_store import offered_version
@@ -179,7 +180,7 @@ def _of_new_skill(tree: Commit, offered: Catalog, subject: Subject) -> Draft:
     document = frontmatter.parse(texts.get(SKILL_MD) or read_bytes(f"{folder.path}/{SKILL_MD}"))
     spellings = document.text("name"), os.path.basename(folder.identity[1]), folder.name
     name = next(filter(None, map(skill_name, spellings)), "unnamed")
-    root = _place_for(tree, source, offered, name)
+    root = _place_for(tree, subject, offered, name)
     ignored = _ignored(tree, root, folder.path, files)
     shared = sharing.select(folder.path, files, ignored=ignored, add=subject.add, merged=inline)
     sharing.withhold_stray_links(folder.path, shared)
@@ -249,8 +250,9 @@ def _lacks(origin: Offer, offered: Catalog) -> list[str]:
     return sorted({*beside, *origin.mentions.subagents, *(lack.path for lack in needs.lacks)})
 
 
-def _place_for(tree: Commit, source: Source, catalog: Catalog, name: str) -> str:
+def _place_for(tree: Commit, subject: Subject, catalog: Catalog, name: str) -> str:
     """The path for a new skill: beside most of the repository's skills."""
+    source = subject.source
     names = catalog.passed_over | {
         offer.path: offer.name for offer in catalog.offers if not offer.is_companion
     }
@@ -260,9 +262,30 @@ def _place_for(tree: Commit, source: Source, catalog: Catalog, name: str) -> str
     usual = Counter(posixpath.dirname(path) for path in names).most_common(1)
     root = join(usual[0][0] if usual else source.selection.path or "skills", name)
     if name in names.values() or root in tree.files or tree.is_folder(root):
-        remedy = f"Rename yours. Or make it an edit with `syncd adopt {name}`, and publish that."
+        remedy = f"Give yours another `name` in its {SKILL_MD}."
+        path = next((path for path in names if names[path] == name), None)
+        if path is not None and not subject.folder.receipt:
+            first = how_to_take(subject, name, path)
+            remedy += f" If it is the same skill, {first and f'{first}, then '}run `syncd sync`."
+            remedy += f" If yours is still `local` then, `syncd adopt {name}` makes it an edit to publish."
         raise UsageError("name-taken", f"Source {source.name} has a {name} already.", remedy)
     return root
+
+
+def how_to_take(subject: Subject, name: str, path: str, *, gets_included: bool = False) -> str:
+    """What has to change in the config for a source to install a skill of its branch. Empty if nothing."""
+    site, source, steps = subject.site, subject.source, []
+    if not source.selection.allows(name, path):
+        steps.append(f"take {name} out of `exclude`")
+    if not gets_included and not replace(source.selection, exclude=()).takes(name, path):
+        steps.append(f'add "{exact_pattern(path)}" to `include`')
+    if source.pin and not site.project:  # A project's pin is its lock.
+        steps.append("see that `pin` is a commit that has it")
+    if not steps:
+        return ""
+    if source.scope == "managed":
+        return f"ask your administrator to {' and '.join(steps)} in {site.paths.managed_config}"
+    return f"{' and '.join(steps)} in {f'{site.project}/{MANIFEST}' if site.project else site.paths.config}"
 
 
 def _ignored(tree: Commit, root: str, folder: str, added: Iterable[str]) -> set[str]:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from syncd.actions.configure import ConfigEditor, find_source
 from syncd.actions.publish import sharing
 from syncd.actions.publish.commit import make_commit, push_draft, with_identity
-from syncd.actions.publish.draft import Draft, Subject, draft_of, subject_of_edit
+from syncd.actions.publish.draft import Draft, Subject, draft_of, how_to_take, subject_of_edit
 from syncd.actions.publish.sharing import WhyLeftOut
 from syncd.actions.settle import has_edits
 from syncd.config.address import Address
@@ -73,9 +73,9 @@ def publish(
     except SyncdError as error:
         problem = source_problem(source, error.problem)
         raise SyncdError(problem.code, problem.message, problem.remedy) from None
-    if draft.receipt and not dry_run:
-        _follow_once_merged(subject, draft.receipt)
     problems = sharing.left_out_notes(draft.left_out)
+    if draft.receipt:
+        problems += _follow_once_merged(subject, draft.receipt)
     if draft.lacks:
         cause = (
             f"In {source.name}, {draft.name} lacks what it needs outside its folder: {some(draft.lacks, 20)}."
@@ -168,21 +168,27 @@ def _propose(subject: Subject, branch: str, remote: Remote) -> Draft:
     return replace(draft, commit=commit, pushed=True)
 
 
-def _follow_once_merged(subject: Subject, receipt: Receipt) -> None:
-    """Have the person's folder become the source's skill when it arrives there."""
+def _follow_once_merged(subject: Subject, receipt: Receipt) -> list[Problem]:
+    """Have the person's folder become the source's skill when it arrives there, or say what stops that."""
     site, source, folder, path = subject.site, subject.source, subject.folder, receipt.path
-    if site.project or folder.receipt or folder.path != f"{site.store.live}/{folder.name}":
-        return
+    name = os.path.basename(path)
+    is_own = not (site.project or folder.receipt) and folder.path == f"{site.store.live}/{folder.name}"
+    gets_included = is_own and source.scope != "managed"
 
     def include(document: Any) -> None:
         # By path: a name that the source lacks would draw a warning until the merge.
         if patterns := document.get("sources", {}).get(source.table, {}).get("include"):
             patterns.append(exact_pattern(path))
 
-    with store_lock(site.store.work):
-        await_merge(site.store, receipt)
-        if source.scope != "managed" and not source.selection.takes(os.path.basename(path), path):
-            ConfigEditor(site.paths).write(include)
+    if is_own and not subject.dry_run:
+        with store_lock(site.store.work):
+            await_merge(site.store, receipt)
+            if gets_included and not source.selection.takes(name, path):
+                ConfigEditor(site.paths).write(include)
+    if not (change := how_to_take(subject, name, path, gets_included=gets_included)):
+        return []
+    message = f"Source {source.name} leaves {name} out here, so yours will not follow it."
+    return [Problem("passed-over", message, f"To have it installed, {change}.")]
 
 
 def pull_request_url(address: Address, branch: str, base: str) -> str | None:
