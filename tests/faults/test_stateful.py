@@ -147,9 +147,10 @@ class Machine(RuleBasedStateMachine):
         note, text = self._note(), (folder / "SKILL.md").read_text()
         if how == "new file":
             write(folder / f"mine/{next(self.numbers)}.txt", note)
+        elif how == "at the end" or "Version" not in text:  # A copy of an own skill has none.
+            write(folder / "SKILL.md", f"{text}{note}\n")
         else:
-            changed = f"{text}{note}\n" if how == "at the end" else text.replace("Version", f"{note}Version")
-            write(folder / "SKILL.md", changed)
+            write(folder / "SKILL.md", text.replace("Version", f"{note}Version"))
 
     @rule(name=st.sampled_from(["b", "own"]))
     def make_own_skill(self, name):
