@@ -321,3 +321,10 @@ def test_a_lock_entry_with_a_bad_address_stops_no_other(home, team):
     install(home, team, "review")
     assert "pdf stays your own: There is no folder" in home.run("adopt", status=1).stderr
     assert states(home) == {"pdf": "local", "review": "current"}
+
+
+def test_a_skill_of_a_managed_source_that_was_never_fetched_gets_no_second_source(home, team):
+    install(home, team, "pdf")
+    write(home.managed_config, team.table())
+    planned, made = (run(home, "adopt", *more).json["changes"] for more in (["--dry-run"], []))
+    assert planned == made and not home.config.exists()

@@ -54,7 +54,8 @@ def find_claims(
             continue
         if entry and entry.address:
             try:
-                claims.append(sources.claim(folder, entry, offered))
+                if not sources.is_managed(entry):
+                    claims.append(sources.claim(folder, entry, offered))
             except SyncdError as error:
                 cause = error.problem
                 message = f"<skill> stays your own: {cause.message}"
@@ -98,6 +99,17 @@ class _Sources:
         self._site = site
         self._location_of = cache(self._locate)
         self._new: dict[tuple[str, str, str], Source] = {}
+
+    def is_managed(self, entry: LockEntry) -> bool:
+        """Whether a managed source takes this skill. Until it is fetched, it offers nothing."""
+        repository, path = self._location_of(entry.address).repository, entry.path or ""
+        return any(
+            (source.scope, source.repository) == ("managed", repository)
+            and lies_in(path, source.selection.path)
+            and not source.selection.plugins
+            and source.selection.takes(key_for(entry.name), path)
+            for source in self._site.config.sources.values()
+        )
 
     def claim(self, folder: Folder, entry: LockEntry, offered: list[tuple[Source, Offer]]) -> Claim:
         location, ref, pin = self._location_of(entry.address), entry.ref or "", entry.pinned_ref
