@@ -117,7 +117,9 @@ def pass_over_kinds(where: Home | Project, site: Site, options: PassOptions, run
         site = where.site()
     given = replace(options.given, welcome=report.welcome)
     # Only skills are adopted, and a part may have the name of a skill that is being reset.
-    for_others = replace(options, given=given, transfers=(), adopt=None, reset=frozenset())
+    for_others = replace(
+        options, given=given, transfers=(), adopt=None, reset=frozenset(), skills=report.foreseen
+    )
     for other in where.other_sites(site, report.ledger):
         report.add(run(other, for_others))
     _relink_skills(report, site, options, run)

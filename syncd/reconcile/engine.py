@@ -41,7 +41,9 @@ def preview(site: Site, options: PassOptions) -> Report:
         if change.skill not in moved or change.action not in ("move", "return")
     ]
     changes = after_bringing_along(site.store, changes)
-    report = Report(changes, [*notes_of(site, transfers), *plan.notes()], dry_run=True)
+    report = Report(
+        changes, [*notes_of(site, transfers), *plan.notes()], dry_run=True, foreseen=plan.store.candidates
+    )
     return _conclude(report, [plan], problems)
 
 

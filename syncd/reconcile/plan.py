@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from syncd.reconcile import bundles, findings
+from syncd.reconcile.candidate import Candidate
 from syncd.reconcile.holds import Given
 from syncd.reconcile.observe import Found, observe
 from syncd.reconcile.pair import pair
@@ -35,6 +36,7 @@ class PassOptions(Struct, frozen=True):
     given: Given = Given()
     transfers: Sequence[Transfer] = ()
     in_bundles: frozenset[str] | None = None  # For a dry run: in place of what the disk says of them.
+    skills: list[Candidate] | None = None  # Likewise, for another kind's dry run.
     # With `adopt = true`, this chooses more transfers, from the store as the sources' changes leave it.
     adopt: "Callable[[Plan], tuple[list[MoveIn], list[Problem]]] | None" = None
 
@@ -107,8 +109,12 @@ def plan_from(site: Site, found: Found, options: PassOptions, scanner: Scanner) 
     store = plan_store(site, rank(site, pairing.candidates), pairing, options.reset)
     links = None
     if site.skills and site.kind.bundling and store.versions:
-        skills = make_plan(site.skills, PassOptions(options.commits, given=options.given))
-        links = bundles.SkillLinks(site, store, skills.store.candidates)
+        skills = options.skills
+        if skills is None:
+            skills = make_plan(
+                site.skills, PassOptions(options.commits, given=options.given)
+            ).store.candidates
+        links = bundles.SkillLinks(site, store, skills)
     if site.kind.generate:
         from syncd.reconcile.plan_files import plan_file_folders  # Few homes have subagents.
 

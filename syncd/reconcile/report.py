@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from syncd.reconcile.candidate import Candidate
 from syncd.store.history import Change
 from syncd.store.ledger import Ledger
 from syncd.store.receipt import Receipt
@@ -31,6 +32,7 @@ class Report(Struct):
     ledger: Ledger = Ledger()  # As the first pass leaves it, for the passes over the other kinds,
     welcome: frozenset[str] = frozenset()  # as are the sources that it found to be new.
     in_bundles: frozenset[str] = frozenset()  # The skills that an agent loads through bundles afterwards.
+    foreseen: list[Candidate] | None = None  # The candidates, as a dry run expects them.
     edited: set[str] = set()  # The sources that have an edited skill.
 
     def add(self, other: "Report") -> None:

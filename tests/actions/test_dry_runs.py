@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.actions.test_adopt_installed import install
 from tests.faults.driver import run
 from tests.support.home import snapshot, write
 from tests.support.plugins import kit
@@ -112,3 +113,10 @@ def test_copies_that_give_way_as_a_plugin_takes_their_skills(home, make_repo):
     run(home, "sync")
     home.configure(repo.table(more='with = ["all"]\ntrust = true'))
     assert {("a", "uncopy"), ("b", "uncopy")} <= assert_same_plan(home, "sync")
+
+
+def test_adopting_a_skill_that_a_plugin_then_links_to(home, make_repo):
+    repo = make_repo("team", kit())
+    install(home, repo, "a")
+    run(home, "subscribe", repo.url, "--with", "all", status=None)
+    assert {("a", "adopt"), ("kit-plugin", "copy")} <= assert_same_plan(home, "adopt")
