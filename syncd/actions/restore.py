@@ -13,6 +13,7 @@ from syncd.actions.adopt.settled import decline
 from syncd.actions.configure import ConfigEditor
 from syncd.config.edit import remove_source
 from syncd.config.paths import Paths
+from syncd.content.files import RECEIPT
 from syncd.kinds.known import PLUGINS, SKILLS, SUBAGENTS
 from syncd.projects.keeping import is_kept_copy, is_still_there
 from syncd.projects.project import current_project, project_at
@@ -108,14 +109,30 @@ def _project_of(paths: Paths, copy: Entry) -> str | None:
 
 def _undo_adoption(plan: Plan, trash: Trash, meant: Entry) -> list[Transfer]:
     batch = [entry for entry in trash.entries() if entry.note.batch == meant.note.batch]
+    # Of folders that moved together, one that can no longer return must not hold up the rest.
+    stuck = _unable_to_return(plan, batch) - {meant.note.undo.key}
+    batch = [entry for entry in batch if entry.note.undo.key not in stuck]
     batch.sort(key=lambda entry: get_args(Role).index(entry.note.undo.role))
     decline(plan.site.store.work, [entry.note.origin for entry in batch])
     steps: list[Transfer] = []
+    last = {entry.note.undo.key: entry for entry in batch}.values()
     for entry in batch:
-        change = Change("restore", entry.note.name, path=entry.note.origin) if entry is batch[-1] else None
+        change = Change("restore", entry.note.name, path=entry.note.origin) if entry in last else None
         steps.append(replace(_put_back(plan, trash, entry), change=change))
         steps.append(EditConfig(partial(_return_to_installer, entry.note.undo)))
     return steps
+
+
+def _unable_to_return(plan: Plan, batch: list[Entry]) -> set[str]:
+    """Find the keys of the moved folders that have since gone from the store, or become a source's."""
+    undos = [entry.note.undo for entry in batch]
+    moved = {undo.key: f"{plan.site.store.live}/{undo.skill}" for undo in undos if undo.role == "moved"}
+    taken_over = {undo.key for undo in undos if undo.role == "own"}
+    return {
+        key
+        for key, path in moved.items()
+        if key not in taken_over and (not os.path.isdir(path) or os.path.exists(f"{path}/{RECEIPT}"))
+    }
 
 
 def _return_to_installer(undo: Undo, site: Site, report: Report) -> Site:

@@ -53,6 +53,7 @@ class MoveIn(Struct, frozen=True):
     holder: str  # The live folder that has the name now, if one does.
     mover: Unmanaged | None  # It takes the name. The holder goes to the trash.
     duplicates: list[tuple[Unmanaged, Files]]  # They give way to links, unless they have changed by then.
+    tied_to: str = ""  # Among folders that need each other, the key of one. They are restored together.
 
 
 class Convert(Struct, frozen=True):
@@ -96,7 +97,7 @@ class PutBack(Struct, frozen=True):
     store: Store  # The site's, or that of an agent's folder.
     keeps_receipt: bool  # False: no source offers it, so it is the person's own from here on.
     links: frozenset[str]  # The names there that are syncd's links, and so not worth keeping.
-    change: Change | None  # Only the last entry of an adoption is reported.
+    change: Change | None  # Of an adoption, only each name's last entry is reported.
 
 
 class EditConfig(Struct, frozen=True):

@@ -278,3 +278,28 @@ def test_choosing_between_names_in_another_case(any_disk, home, make_repo, keep)
     run(home, "restore", "pdf")
     assert "PDF" in os.listdir(home.claude) and "Mine." in text(home.claude / "PDF")
     assert home.installed() == ["pdf"] and "Do the thing." in home.read("pdf")
+
+
+@pytest.mark.parametrize("agent", [".claude", ".codex"])
+@pytest.mark.parametrize("restored", ["a", "b", "shared"])
+def test_folders_that_need_each_other_are_restored_together(home, agent, restored):
+    place = home.path / agent / "skills"
+    for name in ("a", "b"):
+        write(place / name / "SKILL.md", skill_md(name, "Read ../shared/x.md\n"))
+    write(place / "shared/x.md", "x")
+    own(home, agent, "apart")
+    run(home, "adopt")
+    changes = run(home, "restore", restored).json["changes"]
+    assert {change["skill"] for change in changes if change["action"] == "restore"} == {"a", "b", "shared"}
+    assert all((place / name / "../shared/x.md").read_text() == "x" for name in ("a", "b"))
+    assert home.installed() == ["apart"]
+
+
+def test_a_deleted_folder_does_not_keep_those_that_moved_with_it_from_being_restored(home):
+    for name in ("a", "b", "c"):
+        write(home.claude / name / "SKILL.md", skill_md(name, "Read ../shared/x.md\n"))
+    write(home.claude / "shared/x.md", "x")
+    run(home, "adopt")
+    shutil.rmtree(home.store / "b")
+    run(home, "restore", "a")
+    assert home.installed() == [] and (home.claude / "c/../shared/x.md").exists()

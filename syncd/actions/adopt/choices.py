@@ -61,6 +61,7 @@ def choose(
         if other := group.get(choice.key) or taken.get(choice.key):
             if not _leaving(choice) <= _leaving(other):
                 raise _MustStayError(f"another agent's {choice.name} takes that name in the store")
+            group.setdefault(other.key, other)
             return
         group[choice.key] = choice
         for tied, why in _tied_to(choice.mover, plan.site.store.live, paths_out_of) if choice.mover else ():
@@ -80,7 +81,17 @@ def choose(
             problems.append(Problem("not-adopted", message, remedy, skill=choice.key))
         else:
             taken |= dict(reversed(group.items()))
+            if len(group) > 1:
+                taken |= _tied_together(taken, group)
     return list(taken.values()), problems
+
+
+def _tied_together(taken: dict[str, MoveIn], group: dict[str, MoveIn]) -> dict[str, MoveIn]:
+    """Tie a group's moves, and all that any of them was tied to before, to one key."""
+    earlier = {move.tied_to for move in group.values() if move.tied_to}
+    one = min(earlier or group)
+    moving = [move for move in taken.values() if move.key in group or move.tied_to in earlier]
+    return {move.key: replace(move, tied_to=one) for move in moving if move.tied_to != one}
 
 
 class _MustStayError(Exception):

@@ -63,6 +63,7 @@ class Transferrer:
         self._trash = Trash(site.store.work)
         self._run = os.urandom(4).hex()
         self._done: list[Transfer] = []
+        self._tied_to: dict[str, str] = {}  # `MoveIn.tied_to`, by key.
         self._taken_over: dict[str, Entry] = {}  # Their copies in the trash, by upstream's name.
 
     def apply(self, steps: Iterable[Transfer]) -> None:
@@ -113,7 +114,8 @@ class Transferrer:
 
     def _keep(self, path: str, origin: str, key: str, undo: Undo) -> Entry:
         """Put in the trash a part of what `restore` needs to undo the adoption of one name."""
-        return self._trash.put(path, origin, "adopt", f"{self._run}/{key}", replace(undo, key=key))
+        batch = f"{self._run}/{self._tied_to.get(key) or key}"
+        return self._trash.put(path, origin, "adopt", batch, replace(undo, key=key))
 
     def _note_move(self, origin: str, to: str, key: str) -> Entry:
         """Put a link in the trash to stand for a folder that lives on in the store."""
@@ -121,6 +123,7 @@ class Transferrer:
         return self._keep(self._store.staged_link("link", to), origin, key, undo)
 
     def _move_in(self, step: MoveIn) -> None:
+        self._tied_to[step.key] = step.tied_to
         live = step.holder
         if step.mover:
             live = f"{self._store.live}/{step.name}"

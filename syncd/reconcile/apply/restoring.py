@@ -87,7 +87,7 @@ def _move_back(store: Store, trash: Trash, entry: Entry) -> None:
     folder = read_folder(live, Scanner())
     is_copy = read_folder(origin, Scanner(), copy=True).receipt is not None
     never_left = is_real_folder(origin) and not is_copy
-    if folder.is_skill and not folder.receipt and not never_left:
+    if (folder.is_skill or is_real_folder(live)) and not folder.receipt and not never_left:
         os.makedirs(area.live, exist_ok=True)
         if is_copy:
             area.park(origin)  # The pass clears it away, keeping any edits.
