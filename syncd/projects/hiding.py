@@ -32,25 +32,39 @@ class _Visibility(Struct):
                 (self.shown if path in files else self.hidden).append(entry.path)
 
 
+def _is_to_commit(site: Site, folder: Folder) -> bool:
+    """Whether it is from a repository that the project commits. One that another branch left may be private.
+
+    A link to a local folder never is, as it names this machine's paths.
+    """
+    source = site.config.sources.get(folder.source) if site.config.commit and not folder.link else None
+    return bool(source and folder.receipt and folder.receipt.repository == source.repository)
+
+
 def _visibility(site: Site, found: Found) -> _Visibility:
     """Sort what a pass made. Nothing is shown unless the project commits its skills."""
     paths = _Visibility()
+    shared = set()  # The names under which git is to see what agents get.
     for folder in found.folders:
-        if folder.receipt and not is_within(folder.path, site.store.work):
-            paths.add(folder, is_shared=bool(site.config.commit) and not folder.link)
+        if is_within(folder.path, site.store.work):
+            continue
+        if folder.receipt:
+            paths.add(folder, is_shared=_is_to_commit(site, folder))
+        if not folder.receipt or folder.path in paths.guarded:
+            shared.add(folder.name)
     # A pull that commits a skill where ours was leaves our receipt behind.
     paths.hidden += filter(os.path.exists, (f"{path}/{RECEIPT}" for path in site.untouchable))
-    local = {folder.name for folder in found.folders if folder.link}  # Their links name this machine's paths.
     for agent_folder in found.agent_folders:
         is_shared = agent_folder.path in site.shared_folders
         for name in agent_folder.links:
-            is_shown = is_shared and name not in local
+            is_shown = is_shared and name in shared
             (paths.shown if is_shown else paths.hidden).append(f"{agent_folder.path}/{name}")
         for file in agent_folder.files:
             is_shown = is_shared and os.path.dirname(file.path) == agent_folder.path
-            (paths.shown if is_shown else paths.hidden).append(file.path)
+            (paths.shown if is_shown and file.origin.name in shared else paths.hidden).append(file.path)
         for copy in agent_folder.copies:
-            paths.add(copy, is_shared=is_shared and os.path.dirname(copy.path) == agent_folder.path)
+            is_shown = is_shared and os.path.dirname(copy.path) == agent_folder.path
+            paths.add(copy, is_shared=is_shown and copy.name in shared)
     return paths
 
 

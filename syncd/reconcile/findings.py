@@ -98,8 +98,8 @@ def _without_config(site: Site, store: StorePlan) -> Iterator[Problem]:
     if own := [name for name in kept if name not in managed]:
         lack = "is missing or empty" if site.config.is_blank else "was lost and begun anew"
         message = f"{site.config.path} {lack}, so the skills of {some(own)} stay without updates."
-        remedy = "Restore the file, subscribe again, or run `syncd unsubscribe NAME`."
-        yield Problem("no-config", message, remedy)
+        command = f"syncd unsubscribe {_as_argument(site, 'NAME')}"
+        yield Problem("no-config", message, f"Restore the file, subscribe again, or run `{command}`.")
 
 
 def one_time_notes(

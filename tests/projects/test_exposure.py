@@ -8,6 +8,7 @@ import pytest
 from syncd.config.address import parse_address
 from syncd.projects.exposure import open_url
 from tests.support.home import codes, write
+from tests.support.parts import subagent
 from tests.support.repo import Script, skills, write_files
 from tests.support.servers import http_host
 
@@ -183,3 +184,30 @@ def test_no_commit_names_what_git_still_has(home, make_repo, team):
     )
     app.git("rm", "-rq", ".agents/skills")
     assert home.json("sync", cwd=app.path)["changes"] and "??" not in app.git("status", "--short")
+
+
+def addable(app):
+    return set(app.git("ls-files", "--others", "--exclude-standard").split())
+
+
+@pytest.mark.parametrize("options", [[], ["--agent", "claude-code"]])
+def test_what_another_branch_hid_stays_hidden(home, make_repo, hosts, options):
+    parts = {
+        ".claude-plugin/plugin.json": '{"name": "secret"}',
+        "agents/secret-aide.md": subagent("secret-aide"),
+    }
+    make_repo("closed", skills("secret") | parts | {".mcp.json": '{"mcpServers": {"x": {"command": "x"}}}'})
+    home.add_agents(".claude")
+    app = make_repo("app", {"x": ""})
+    app.git("remote", "add", "origin", f"{hosts['public']}/app")
+    app.git("switch", "--quiet", "--create", "feature")
+    home.run("subscribe", f"{hosts['private']}/closed", "--project", "--with", "all", *options, cwd=app.path)
+    app.git("add", "--all")
+    app.git("commit", "--quiet", "--message=Skills")
+    app.git("switch", "--quiet", "main")
+    home.run("subscribe", f"{hosts['public']}/team", "--project", cwd=app.path)
+    assert {".agents/skills/a/SKILL.md", ".claude/skills/a"} < addable(app)
+    assert not [path for path in addable(app) if "secret" in path]
+    assert "`syncd unsubscribe NAME --project`" in home.run("status", cwd=app.path).text
+    home.run("unsubscribe", "closed", "--project", cwd=app.path)
+    assert not list(app.path.glob(".[ac]*/**/secret*"))
