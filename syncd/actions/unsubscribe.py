@@ -8,13 +8,15 @@ from syncd.config.edit import remove_source
 from syncd.config.model import GitSource, Source
 from syncd.config.paths import Paths
 from syncd.git.mirror import Mirror
-from syncd.projects.project import current_project
+from syncd.projects.hiding import hide_from_git
+from syncd.projects.project import Project, current_project
 from syncd.reconcile.apply.adopting import set_receipts
 from syncd.reconcile.plan import make_plan
 from syncd.reconcile.report import Report
 from syncd.store.history import Change, forget_content
 from syncd.store.ledger import read_ledger, release_source
-from syncd.util.problems import UsageError
+from syncd.util.problems import Problem, UsageError
+from syncd.util.text import some
 
 
 def unsubscribe(
@@ -52,7 +54,9 @@ def unsubscribe(
 
     report = editor.change(edit, first=let_go)
     report.changes[:0] = kept
-    if not editor.project:
+    if editor.project:
+        report.problems += _hidden_from_git(editor.project, kept)
+    else:
         repositories = {source.repository for source in sources if isinstance(source, GitSource)}
         repositories.update(records[name].repository for name in stranded if records[name].commit)
         _discard_cache(paths, repositories - {other.repository for other in editor.load().sources.values()})
@@ -80,9 +84,12 @@ def _check_they_can_stay(sources: list[Source]) -> None:
 def _keep(editor: ConfigEditor, sources: list[str]) -> list[Change]:
     """Make the live skills of these sources the person's own."""
     site = editor.where.site(editor.load())
+    plan = make_plan(site)
+    if editor.project:  # Without receipts, only what is hidden by then stays so.
+        hide_from_git(editor.project.checkout, site, plan.found)
     folders = [
         candidate.folder
-        for candidate in make_plan(site).store.candidates
+        for candidate in plan.store.candidates
         if candidate.is_live and candidate.folder and candidate.identity[0] in sources
     ]
     folders = [folder for folder in folders if not folder.link]
@@ -91,6 +98,16 @@ def _keep(editor: ConfigEditor, sources: list[str]) -> list[Change]:
         Change("keep", folder.name, folder.source, path=folder.path, project=site.project)
         for folder in folders
     ]
+
+
+def _hidden_from_git(project: Project, kept: list[Change]) -> list[Problem]:
+    """Name the kept skills that git still does not see."""
+    if not (hidden := project.checkout.ignored([f"{project.store}/{change.skill}" for change in kept])):
+        return []
+    message = (
+        f"Git still does not see {some(hidden)}, and `git clean -x` would delete what it does not track."
+    )
+    return [Problem("not-committed", message, "`git add --force PATH` commits a skill.", "note")]
 
 
 def _discard_cache(paths: Paths, repositories: set[str]) -> None:

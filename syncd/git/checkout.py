@@ -74,11 +74,20 @@ class Checkout(Struct, frozen=True):
         listing = runner.run(None, "-C", self.root, "check-ignore", "-z", "--stdin", stdin=asked, ok=(0, 1))
         return sorted(os.path.relpath(path, self.root) for path in os.fsdecode(listing).split("\0")[:-1])
 
-    def hidden(self) -> list[str]:
-        """The paths that `hide` keeps out of `git status`, in any worktree."""
-        blocks = re.finditer(_BLOCK, _text_of(f"{self.common_dir}/info/exclude"))
-        patterns = {pattern for block in blocks for pattern in block[0].splitlines()[1:-1]}
-        return [self.root + re.sub(r"\\(.)", r"\1", pattern) for pattern in patterns]
+    @property
+    def name(self) -> str:
+        """What tells it from the repository's other worktrees."""
+        return os.path.basename(self.git_dir)
+
+    def hidden(self) -> dict[str, set[str]]:
+        """The paths that `hide` keeps out of `git status`, by the `name` of the worktree that hid them."""
+        paths: dict[str, set[str]] = {}
+        for block in re.finditer(_BLOCK, _text_of(f"{self.common_dir}/info/exclude")):
+            lines = re.findall(r"(?m)^/.*(?<!/\*\*)$", block[0])  # Neither guards nor their exceptions.
+            paths.setdefault(block[1], set()).update(
+                self.root + re.sub(r"\\(.)", r"\1", line) for line in lines
+            )
+        return paths
 
     def hide(self, paths: Iterable[str], guarded: Mapping[str, Iterable[str]], block_name: str = "") -> None:
         """Keep these out of `git status`, and of each `guarded` folder all but the files listed for it.
@@ -99,7 +108,7 @@ class Checkout(Struct, frozen=True):
     def _write_block(self, name: str, patterns: list[str], *, at_top: bool) -> None:
         """Replace a block of patterns in the exclude file. Worktrees share that, so each has its own."""
         common = self.common_dir
-        path, label = f"{common}/info/exclude", f"syncd{name} ({os.path.basename(self.git_dir)})"
+        path, label = f"{common}/info/exclude", f"syncd{name} ({self.name})"
         block = "\n".join([f"# Begin {label}", *patterns, f"# End {label}\n"]) if patterns else ""
         with locked(f"{common}/syncd/exclude.lock"):
             before = _text_of(path)

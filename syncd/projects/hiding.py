@@ -41,17 +41,30 @@ def _is_to_commit(site: Site, folder: Folder) -> bool:
     return bool(source and folder.receipt and folder.receipt.repository == source.repository)
 
 
-def _visibility(site: Site, found: Found) -> _Visibility:
+def _still_hidden(checkout: Checkout, site: Site, found: Found) -> list[str]:
+    """What was hidden of folders that have lost their receipt, to `--keep` or a pull. It may be private."""
+    own = tuple(f"{folder.path}/" for folder in found.folders if not folder.receipt)
+    before = checkout.hidden().get(checkout.name, set()) - site.untouchable if own else ()
+    return [path for path in before if f"{path}/".startswith(own) and os.path.lexists(path)]
+
+
+def _visibility(checkout: Checkout, site: Site, found: Found) -> _Visibility:
     """Sort what a pass made. Nothing is shown unless the project commits its skills."""
-    paths = _Visibility()
+    paths, store = _Visibility(hidden=_still_hidden(checkout, site, found)), site.store
     shared = set()  # The names under which git is to see what agents get.
     for folder in found.folders:
-        if is_within(folder.path, site.store.work):
+        if store.is_parked(folder.path):
             continue
         if folder.receipt:
-            paths.add(folder, is_shared=_is_to_commit(site, folder))
-        if not folder.receipt or folder.path in paths.guarded:
+            is_shared = _is_to_commit(site, folder) and not is_within(folder.path, store.work)
+            paths.add(folder, is_shared=is_shared)
+        else:
+            is_shared = folder.path not in paths.hidden
+        if is_shared:
             shared.add(folder.name)
+    # A limited skill moves to the store when it becomes the person's own.
+    limited = [path for path in paths.hidden if is_within(path, store.limited)]
+    paths.hidden += (store.live + path.removeprefix(store.limited) for path in limited)
     # A pull that commits a skill where ours was leaves our receipt behind.
     paths.hidden += filter(os.path.exists, (f"{path}/{RECEIPT}" for path in site.untouchable))
     for agent_folder in found.agent_folders:
@@ -70,12 +83,8 @@ def _visibility(site: Site, found: Found) -> _Visibility:
 
 def hide_from_git(checkout: Checkout, site: Site, found: Found) -> list[Problem]:
     """Hide what is not to be committed, and warn of files that are, and that `git add` would pass over."""
-    paths = _visibility(site, found)
-    hidden = [path for path in paths.hidden if not is_within(path, (site.skills or site).store.work)]
-    # The carried files of skills that git has taken away may be private, so they stay hidden.
-    remains = tuple(f"{folder.path}/" for folder in found.folders if not (folder.receipt or folder.is_skill))
-    if remains:
-        hidden += [path for path in checkout.hidden() if path.startswith(remains) and os.path.lexists(path)]
+    paths = _visibility(checkout, site, found)
+    hidden = {path for path in paths.hidden if not is_within(path, (site.skills or site).store.work)}
     checkout.hide(hidden, paths.guarded, "" if site.is_of_skills else f" {site.kind.name}s")
     if not (ignored := some(checkout.ignored(paths.shown))):
         return []

@@ -9,7 +9,7 @@ from syncd.config.address import parse_address
 from syncd.projects.exposure import open_url
 from tests.support.home import codes, write
 from tests.support.parts import subagent
-from tests.support.repo import Script, skills, write_files
+from tests.support.repo import Script, skill_md, skills, write_files
 from tests.support.servers import http_host
 
 
@@ -211,3 +211,25 @@ def test_what_another_branch_hid_stays_hidden(home, make_repo, hosts, options):
     assert "`syncd unsubscribe NAME --project`" in home.run("status", cwd=app.path).text
     home.run("unsubscribe", "closed", "--project", cwd=app.path)
     assert not list(app.path.glob(".[ac]*/**/secret*"))
+
+
+@pytest.mark.parametrize("options", [[], ["--agent", "claude-code"]])
+def test_kept_skills_stay_hidden_until_they_are_added(home, make_repo, team, options):
+    app = make_repo("app", {"x": ""})
+    home.run("subscribe", team.url, "--project", "--no-commit", *options, cwd=app.path)
+    assert "git add --force" in home.run("unsubscribe", "team", "--project", "--keep", cwd=app.path).text
+    assert addable(app) == {"syncd.lock", "syncd.toml"}
+    write(app.path / "syncd.toml", "commit = true\n")
+    write(app.path / ".agents/skills/new/SKILL.md", skill_md("new"))
+    app.git("add", "--force", ".agents/skills/a")
+    home.run("sync", cwd=app.path)
+    shown = {".agents/skills/new/SKILL.md", ".claude/skills/new", ".claude/skills/a"}
+    assert addable(app) == {"syncd.lock", "syncd.toml", *shown}
+
+
+def test_a_kept_skills_carried_files_stay_hidden(home, make_repo, team):
+    app = make_repo("app", {"x": ""})
+    home.run("subscribe", team.url, "--project", cwd=app.path)
+    write(app.path / ".agents/skills/a/.env", "Mine.")
+    assert codes(home.json("unsubscribe", "team", "--project", "--keep", cwd=app.path)) == []
+    assert [path for path in addable(app) if "/a/" in path] == [".agents/skills/a/SKILL.md"]
