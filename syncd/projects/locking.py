@@ -27,7 +27,7 @@ from syncd.projects.merging import settled_receipts
 from syncd.projects.project import Project
 from syncd.reconcile.apply.adopting import set_receipts
 from syncd.reconcile.candidate import Candidate
-from syncd.reconcile.plan import make_plan
+from syncd.reconcile.plan import Plan, make_plan
 from syncd.reconcile.report import Report
 from syncd.reconcile.site import Site
 from syncd.reconcile.steps import Install
@@ -118,25 +118,52 @@ def check_lock(project: Project, *, online: bool) -> None:
         _require_on_ref(project, source, lock[name].commit, config.timeout)
         if source.selection.plugins:
             _require_entries_on_refs(project, pinned(config, lock).git_sources[name], config.timeout)
+    for source in () if online else pinned(config, lock).git_sources.values():
+        _require_cached(project, source)
     if not config.commit:
         return
     if online:
         fetch_sources(project.paths, pinned(config, lock).sources.values(), config.timeout)
     skills = make_plan(project.site())
-    # Until its first skill is committed, a checkout lacks them all, and the pass installs them.
-    is_in_git = bool(project.checkout.tracked_entries([skills.site.store.live]) - skills.site.untouchable)
-    names: set[str] = set()
     others = [make_plan(site, skills.for_others) for site in project.other_sites(skills.site, skills.ledger)]
+    stores = [plan.site.store for plan in (skills, *others)]
+    places = [place for store in stores for place in (store.live, store.limited)]
+    # Until its first skill is committed, a checkout lacks them all, and the pass installs them.
+    is_in_git = bool(project.checkout.tracked_entries(places) - skills.site.untouchable)
+    names: set[str] = set()
     for plan in skills, *others:
         candidates = (candidate for candidate in plan.store.candidates if is_in_git or candidate.folder)
         names.update(candidate.name for candidate in candidates if _is_off_lock(candidate))
         changes = (step.change for step in plan.store.steps if is_in_git or not isinstance(step, Install))
         names.update(change.skill for change in changes if change.source in lock)
+        if is_in_git and not names:
+            names.update(_unsettled_for_agents(project, plan))
     if names:
         message = f"The project does not have {some(sorted(names))} as {project.lock_path} asks."
         raise UsageError(
             "lock-outdated", message, "Run `syncd sync` without --locked, and commit the result."
         )
+
+
+def _require_cached(project: Project, source: GitSource) -> None:
+    try:
+        catalog_of(source, project.paths.cache, project.store, source.pin)
+    except SyncdError as error:
+        message = f"The skills of {source.name} cannot be checked against {LOCK}: {error.problem.message}"
+        raise UsageError(error.problem.code, message, "Run it without --offline.") from None
+
+
+def _unsettled_for_agents(project: Project, plan: Plan) -> set[str]:
+    """The paths of the agents' links, copies and files that the pass would change in git's sight."""
+    sources = ((candidate.name, candidate.source) for candidate in plan.store.candidates)
+    hidden = {name for name, source in sources if source and not isinstance(source, GitSource)}
+    paths = [
+        step.change.path
+        for agent_folder in plan.agent_folders
+        for step in agent_folder.steps
+        if os.path.dirname(step.change.path) in plan.site.shared_folders and step.change.skill not in hidden
+    ]
+    return {os.path.relpath(path, project.root) for path in paths} - set(project.checkout.ignored(paths))
 
 
 def _is_off_lock(candidate: Candidate) -> bool:

@@ -47,12 +47,14 @@ def app(home, team, make_repo):
 
 
 @pytest.fixture
-def teammate(app, tmp_path):
+def teammate(home, app, tmp_path):
     """Makes a new machine, with a clone of the project as it is by then."""
 
     def join(name="bo"):
         app.git("clone", "--quiet", ".", str(tmp_path / f"{name}-clone"))
-        return Home(tmp_path, name), Repo(tmp_path / f"{name}-clone")
+        machine = Home(tmp_path, name)
+        machine.env["PYTHONPATH"] = home.env["PYTHONPATH"]
+        return machine, Repo(tmp_path / f"{name}-clone")
 
     return join
 
@@ -381,3 +383,28 @@ def test_a_clone_keeps_copilot_from_running_a_subagent_without_its_limits(home, 
     tools = app.git("show", ":.github/agents/reader.agent.md").partition("tools: ")[2].splitlines()[0]
     assert "Read" in tools and "Bash" not in tools
     assert not home.json("sync", "--locked", cwd=app.path)["changes"]
+
+
+def test_locked_offline_passes_only_what_it_can_check(team, app, teammate):
+    ci, clone = teammate()
+    assert codes(ci.json("sync", "--locked", "--offline", cwd=clone.path, status=2)) == ["not-fetched"]
+    ci.run("sync", "--locked", cwd=clone.path)
+    ci.run("sync", "--locked", "--offline", cwd=clone.path)
+    move_lock(clone, team.commit(skills("a", body="Two.\n")))
+    ci.run("sync", "--locked", "--offline", cwd=clone.path, status=2)
+
+
+@pytest.mark.parametrize("path", [".claude/skills/a", ".claude/agents/aide.md", ".bob/skills/a"])
+def test_locked_refuses_to_make_what_agents_should_have_in_git(home, make_repo, path):
+    files = {".claude-plugin/plugin.json": '{"name": "kit"}', "agents/aide.md": subagent("aide")}
+    table = make_repo("kit", skills("a") | files).table(more='with = ["subagents"]')
+    app = make_repo("app", {"syncd.toml": f'commit = true\nagents.copy = ["bob"]\n{table}'})
+    home.run("sync", cwd=app.path)
+    commit(app)
+    app.git("rm", "--quiet", "-r", path)
+    commit(app)
+    assert path in home.run("sync", "--locked", cwd=app.path, status=2).stderr
+    assert dirt(app) == ""
+    app.commit({".gitignore": ".claude\n.bob\n"})
+    home.run("sync", "--locked", cwd=app.path)
+    assert dirt(app) == ""
