@@ -16,6 +16,7 @@ T = TypeVar("T", bound=msgspec.Struct)
 
 LARGEST_FILE = 1_000_000
 _UNSEEN = "\r(?!\n)|[\xa0\u2000-\u200b\u202f\u3000\ufeff]"
+_CONFLICT_MARKER = r"(?m)^([<|=>])\1{6,}(?!\S)"
 # For each type of a key: what TOML gives for it, and what people call that.
 _KINDS: dict[type[inspect.Type], tuple[type, str]] = {
     inspect.StrType: (str, "text in quotes"),
@@ -60,6 +61,10 @@ def parse_toml(text: str, path: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text.removeprefix("\ufeff"))
     except (ValueError, RecursionError) as error:
+        if marker := re.search(_CONFLICT_MARKER, text.removeprefix("\ufeff")):
+            line = marker.string.count("\n", 0, marker.start()) + 1
+            remedy = "Keep the lines that you want from each side, and delete git's markers."
+            raise config_error(path, f"line {line} marks a merge conflict", remedy) from None
         where = str(error).replace("at end of document", f"at line {text.count(chr(10)) + 1}, the last")
         remedy = 'Correct that line. Text goes in straight quotes, as in key = "value".'
         if unseen := re.search(_UNSEEN, text.removeprefix("\ufeff")):
