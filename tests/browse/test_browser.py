@@ -268,6 +268,8 @@ async def test_a_projects_skills_are_shown_and_left_to_its_manifest(home, team, 
         assert ui.rows[4:] == ["▾ tools (this project) 1 25", "lint ● ● 25"]
         await ui.press("end", "space")
         await ui.sees("Run `syncd disable NAME --project`")
+        await ui.press("ctrl+o")
+        await ui.sees("is the project's. Run `syncd enable NAME --on-request --project`")
 
 
 @piloted

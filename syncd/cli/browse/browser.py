@@ -93,7 +93,7 @@ class Browser(ListScreen):
             if skills := _listable(row):
                 self._switch(skills, "on" if all(item.on_request for item in skills) else "on-request")
             else:
-                self.say("Only a git source's skill that is switched on can be on request.", warning=True)
+                self.say(_why_not_on_request(row), warning=True)
 
     def toggle(self, row: Row) -> None:
         if items := usable_in(row):
@@ -169,3 +169,14 @@ class Browser(ListScreen):
 def _listable(row: Row) -> list[Item]:
     """List the skills of a row that can be kept out of the model's listing."""
     return [item for item in usable_in(row) if item.can_be_on_request]
+
+
+def _why_not_on_request(row: Row) -> str:
+    """Say what keeps Ctrl+O from every item of a row."""
+    item = next((item for item in items_in(row) if item.can_be_on_request), items_in(row)[0])
+    if item.is_of_project and item.can_be_on_request:
+        option = "" if item.on_request else " --on-request"
+        return f"This one is the project's. Run `syncd enable NAME{option} --project`."
+    if item.obstacle and not item.is_of_project:
+        return item.obstacle
+    return "Only a git source's skill that is switched on can be on request."

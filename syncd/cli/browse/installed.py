@@ -125,6 +125,7 @@ def _item(plan: Plan, view: AgentView | None, candidate: Candidate, plugin_of: C
         off_for=[agent for agent in site.config.agents.disabled if site.config.is_disabled(row.name, agent)],
         on_request=row.on_request,
         can_be_on_request=plan.is_of_skills and candidate.is_live and isinstance(candidate.source, GitSource),
+        is_of_project=bool(site.project),
         link=real if real and is_link else "",
         obstacle=_obstacle(plan, candidate),
         read=partial(_read, plan, candidate),

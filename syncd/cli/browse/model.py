@@ -37,6 +37,7 @@ class Item(Struct, frozen=True, kw_only=True, dict=True):
     off_for: Collection[str] = ()  # The agents that it is switched off for, one by one.
     on_request: bool = False
     can_be_on_request: bool = False
+    is_of_project: bool = False
     link: str = ""  # Its target, if it is a link.
     has_powers: bool = False  # Known only in the picker.
     obstacle: str = ""  # Why it cannot be switched or ticked, if it cannot.
