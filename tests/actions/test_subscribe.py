@@ -153,3 +153,24 @@ def test_subscribing_again_follows_a_chosen_skill_that_upstream_renamed(home, re
     repo.commit({"skills/z/SKILL.md": skill_md("z", body), "skills/z/more.md": body * 400})
     home.run("subscribe", repo.url, "--skill", "b")
     assert home.installed() == ["b", "z"]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "installed"),
+    [
+        ([], []),
+        (["--skill", "a", "--with", "hooks", "--exclude", "ops-plugin"], ["a"]),
+        (["--skill", "ops-plugin", "--with", "hooks"], []),
+        (["--with", "hooks"], ["a", "b", "c"]),
+    ],
+)
+def test_a_plugin_is_chosen_by_its_name(home, repo, earlier, installed):
+    hooks = '{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "true"}]}]}}'
+    repo.commit({".claude-plugin/plugin.json": '{"name": "ops"}', "hooks/hooks.json": hooks})
+    if earlier:
+        home.run("subscribe", repo.url, *earlier)
+    home.run("subscribe", repo.url, "--skill", "ops-plugin", "--with", "hooks")
+    assert home.installed() == installed
+    assert [(row["name"], row["state"]) for row in home.json("list")["parts"]] == [("ops-plugin", "current")]
+    assert codes(home.json("sync")) == []
+    assert codes(home.json("subscribe", repo.url, "--skill", "web-plugin", status=1)) == ["no-such-skill"]
