@@ -111,3 +111,32 @@ async def test_a_local_folder(home):
         await ui.press("up", "space")
         await subscribe(ui)
     assert home.installed() == ["deploy", "page"]
+
+
+@pytest.mark.parametrize(
+    ("folders", "ticked"),
+    [
+        ({"ops": ""}, ["ops-plugin"]),
+        ({"ops": ""}, ["ops-one", "ops-plugin"]),
+        ({"ops": "plugins/ops/", "web": "plugins/web/"}, ["ops-plugin"]),
+        ({"ops": "plugins/ops/", "web": "plugins/web/"}, ["ops-plugin", "web-one"]),
+        ({"ops": "plugins/ops/", "web": "plugins/web/"}, ["ops-one", "ops-two", "ops-plugin"]),
+    ],
+)
+@piloted
+async def test_only_the_plugins_that_are_ticked_are_installed(home, make_repo, folders, ticked):
+    entries = [{"name": name, "source": f"./{folder}"} for name, folder in folders.items()]
+    files = {".claude-plugin/marketplace.json": json.dumps({"plugins": entries})}
+    hooks = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "true"}]}]}}
+    for name, folder in folders.items():
+        files[f"{folder}hooks/hooks.json"] = json.dumps(hooks)
+        files |= {folder + path: text for path, text in skills(f"{name}-one", f"{name}-two").items()}
+    async with browsing(make_repo("shop", files).url) as ui:
+        await ui.press("ctrl+p")
+        await ui.sees("ops-plugin")
+        for name in ticked:
+            await ui.press(*name, "tab", "escape")
+        await subscribe(ui)
+    listed = home.json("list")
+    assert {row["name"] for row in listed["skills"] + listed["parts"]} == set(ticked)
+    assert [problem for problem in home.json("sync")["problems"] if problem["level"] != "note"] == []

@@ -21,12 +21,13 @@ from syncd.cli.command import Call
 from syncd.config.load import load_config
 from syncd.config.model import PARTS, FolderSource, GitSource, exact_pattern
 from syncd.config.paths import Paths
-from syncd.content.offers import Offer
+from syncd.content.files import lies_in
+from syncd.content.offers import Offer, home_of
 from syncd.diagnostics.agent_view import AgentView
 from syncd.diagnostics.budget import entry_size, listing_budget, listing_sizes, longest_summary
 from syncd.diagnostics.facts import facts_of
 from syncd.git.tree import Commit, Tree
-from syncd.kinds.known import KINDS, OTHER_KINDS, SKILLS
+from syncd.kinds.known import KINDS, OTHER_KINDS, PLUGINS, SKILLS
 from syncd.kinds.manifests import marketplace_plugins
 from syncd.kinds.protocol import Kind
 from syncd.reconcile.observe import taken_parts
@@ -57,12 +58,23 @@ class Offered(Struct, frozen=True):
         usable = [item for item in self.inventory.items if item.kind in kinds and not item.obstacle]
         if len(ticked) == len(usable):
             return request
+        if PLUGINS.name in kinds:
+            request = replace(request, exclude=self._words_for(self._unticked_plugins_of(ticked)))
         plugins = {item.plugin for item in ticked}
         if plugins <= self.marketplace and len(ticked) == sum(item.plugin in plugins for item in usable):
             return replace(request, plugins=tuple(sorted(plugins)))
+        return replace(request, include=self._words_for(ticked))
+
+    def _unticked_plugins_of(self, ticked: list[Item]) -> list[Item]:
+        """List the plugins that are not ticked, but would come along with a skill that is."""
+        skills = [item.path for item in ticked if item.kind == SKILLS.name]
+        others = (item for item in self.inventory.items if item.kind == PLUGINS.name and item not in ticked)
+        return [item for item in others if any(lies_in(path, home_of(item.path)) for path in skills)]
+
+    def _words_for(self, items: list[Item]) -> tuple[str, ...]:
+        """Give each item's name, or its path where another item has that name too."""
         uses = Counter(item.name for item in self.inventory.items)
-        names = (item.name if uses[item.name] == 1 else exact_pattern(item.path) for item in ticked)
-        return replace(request, include=tuple(names))
+        return tuple(item.name if uses[item.name] == 1 else exact_pattern(item.path) for item in items)
 
 
 def offers_of(paths: Paths, found: Preview) -> dict[str, list[Offer]]:
