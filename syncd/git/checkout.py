@@ -95,20 +95,39 @@ class Checkout(Struct, frozen=True):
         So a file that is yet to be made there, such as a key, is hidden from its first instant.
         """
         listed = [f"{folder}/{path}" for folder, files in guarded.items() for path in files]
-        guards = [f"{pattern}/**\n!{pattern}/**/" for pattern in self._patterns(guarded)]
-        exceptions = [f"!{pattern}" for pattern in self._patterns(listed)]
+        guards = [f"{pattern}/**\n!{pattern}/**/" for pattern in self._patterns(guarded, self.root)]
+        exceptions = [f"!{pattern}" for pattern in self._patterns(listed, self.root)]
+        exclude = f"{self.common_dir}/info/exclude"
         # Later lines win, and a worktree at another commit lists other files, so all guards come first.
-        self._write_block(f"{block_name} guards", guards, at_top=True)
-        self._write_block(block_name, exceptions + self._patterns(paths), at_top=False)
+        self._write_block(exclude, f"{block_name} guards", guards, at_top=True)
+        self._write_block(exclude, block_name, exceptions + self._patterns(paths, self.root))
 
-    def _patterns(self, paths: Iterable[str]) -> list[str]:
-        inside = (path[len(self.root) :] for path in paths if "\n" not in path)
+    def show(self, folder: str, paths: Collection[str], block_name: str = "") -> None:
+        """Let git see these entries of a folder in this worktree alone, whatever the exclude file says.
+
+        That takes a `.gitignore` there, which ignores itself. One that is not syncd's is left as it is.
+        """
+        path = f"{folder}/.gitignore"
+        if not os.path.lexists(path):
+            is_due = bool(paths)
+        else:
+            is_due = (
+                os.path.isfile(path)
+                and not os.path.islink(path)
+                and _text_of(path).startswith("# Begin syncd")
+            )
+        if is_due:
+            shown = [f"!{pattern}" for pattern in self._patterns(paths, folder)]
+            if not self._write_block(path, block_name, shown and ["/.gitignore", *shown]):
+                os.unlink(path)
+
+    def _patterns(self, paths: Iterable[str], folder: str) -> list[str]:
+        inside = (path[len(folder) :] for path in paths if "\n" not in path)
         return sorted(re.sub(r"[\\*?\[ ]", r"\\\g<0>", path) for path in inside)
 
-    def _write_block(self, name: str, patterns: list[str], *, at_top: bool) -> None:
-        """Replace a block of patterns in the exclude file. Worktrees share that, so each has its own."""
-        common = self.common_dir
-        path, label = f"{common}/info/exclude", f"syncd{name} ({self.name})"
+    def _write_block(self, path: str, name: str, patterns: list[str], *, at_top: bool = False) -> str:
+        """Replace this worktree's block of patterns in a file, and give the file's new text."""
+        common, label = self.common_dir, f"syncd{name} ({self.name})"
         block = "\n".join([f"# Begin {label}", *patterns, f"# End {label}\n"]) if patterns else ""
         with locked(f"{common}/syncd/exclude.lock"):
             before = _text_of(path)
@@ -122,6 +141,7 @@ class Checkout(Struct, frozen=True):
             after = re.sub(_BLOCK, lambda block: block[0] if block[1] in present else "", after)
             if after != before:
                 replace_file(path, os.fsencode(after), mode=0o666)
+        return after
 
 
 def is_among_files(path: str, root: str) -> bool:

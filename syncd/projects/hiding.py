@@ -85,12 +85,27 @@ def hide_from_git(checkout: Checkout, site: Site, found: Found) -> list[Problem]
     """Hide what is not to be committed, and warn of files that are, and that `git add` would pass over."""
     paths = _visibility(checkout, site, found)
     hidden = {path for path in paths.hidden if not is_within(path, (site.skills or site).store.work)}
-    checkout.hide(hidden, paths.guarded, "" if site.is_of_skills else f" {site.kind.name}s")
-    if not (ignored := some(checkout.ignored(paths.shown))):
+    block = "" if site.is_of_skills else f" {site.kind.name}s"
+    checkout.hide(hidden, paths.guarded, block)
+    # Worktrees share the exclude file, and one at another commit may hide what this one is to commit.
+    shown = {*paths.shown, *paths.guarded}
+    masked = {name: shown & theirs for name, theirs in checkout.hidden().items() if name != checkout.name}
+    for place in {site.store.live, site.store.limited, *(folder.path for folder in found.agent_folders)}:
+        inside = {path for each in masked.values() for path in each if os.path.dirname(path) == place}
+        checkout.show(place, inside, block)
+    if not (ignored := checkout.ignored(paths.shown)):
         return []
-    message = f"Git ignores {ignored} in {checkout.root}, so a clone would lack some of its skills' files."
+    message = (
+        f"Git ignores {some(ignored)} in {checkout.root}, so a clone would lack some of its skills' files."
+    )
     remedy = "`git check-ignore --verbose PATH` shows the rule. Change it, or use `git add --force PATH`."
+    if others := some(name for name, theirs in masked.items() if _holds_any(theirs, checkout, ignored)):
+        remedy = f"Another worktree ({others}) hides those paths. Use `git add --force PATH`."
     return [Problem("git-ignored", message, remedy)]
+
+
+def _holds_any(places: set[str], checkout: Checkout, paths: list[str]) -> bool:
+    return any(is_within(f"{checkout.root}/{path}", place) for path in paths for place in places)
 
 
 def committed_by_syncd(checkout: Checkout, site: Site) -> frozenset[str]:

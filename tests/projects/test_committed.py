@@ -408,3 +408,25 @@ def test_locked_refuses_to_make_what_agents_should_have_in_git(home, make_repo, 
     app.commit({".gitignore": ".claude\n.bob\n"})
     home.run("sync", "--locked", cwd=app.path)
     assert dirt(app) == ""
+
+
+def test_a_project_moves_over_while_another_worktree_still_hides_its_skills(home, team, make_repo, tmp_path):
+    app = make_repo("app", {"x": ""})
+    home.run("subscribe", team.url, "--project", "--no-commit", cwd=app.path)
+    commit(app)
+    app.git("worktree", "add", "--quiet", "--detach", str(other := tmp_path / "other"))
+    home.run("sync", cwd=other)
+    write(app.path / ".agents/skills/a/.env", "Mine.")
+    write(own := app.path / ".claude/skills/.gitignore", "*.log\n")
+    assert "worktree (other)" in home.run("subscribe", "team", "--project", "--commit", cwd=app.path).text
+    assert own.read_text() == "*.log\n"
+    own.unlink()
+    assert "git-ignored" not in codes(home.json("sync", cwd=app.path))
+    commit(app)
+    tracked = app.git("ls-files")
+    assert A in tracked and ".claude/skills/a" in tracked
+    assert ".env" not in tracked and ".gitignore" not in tracked
+    assert app.git("-C", str(other), "status", "--porcelain") == ""
+    app.git("worktree", "remove", str(other))
+    home.run("sync", cwd=app.path)
+    assert not list(app.path.glob("*/skills/.gitignore"))
