@@ -8,6 +8,7 @@ from contextlib import suppress
 from msgspec import Struct
 
 from syncd.config.address import Address, parse_address
+from syncd.content.files import File, Files
 from syncd.git import runner
 from syncd.util.files import entries, is_within, locked, read_bytes, replace_file
 from syncd.util.problems import UsageError
@@ -65,6 +66,14 @@ class Checkout(Struct, frozen=True):
             for folder in inside
             if path.startswith(f"{folder}/")
         )
+
+    def unmerged(self, folder: str) -> list[Files]:
+        """Our and their version of the files in a folder that git could not merge. Paths are from there."""
+        listing = runner.run(None, "-C", f"{self.root}/{folder}", "ls-files", "-z", "--unmerged")
+        found = re.findall(r"(\d+) (\w+) (\d)\t([^\0]*)\0", os.fsdecode(listing))
+        return [
+            {path: File(mode, blob) for mode, blob, stage, path in found if stage == side} for side in "23"
+        ]
 
     def ignored(self, paths: Collection[str]) -> list[str]:
         """Those of these paths that git ignores and does not track, from the root."""

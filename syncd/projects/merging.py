@@ -105,11 +105,17 @@ def _is_mix(repo: "Repo", path: str, text: str, sides: list[_Side]) -> bool:
 
 
 def _sides(checkout: Checkout, repo: "Repo", folder: str) -> list[_Side]:
-    """Each branch's version. With no merge under way, only the receipts in the markers are known."""
-    incoming = _incoming(checkout)
+    """Each branch's version, as far as it is known.
+
+    A squash or a stash names no commit, so the index tells of the files that clash. Once those are added,
+    only the receipts in the markers are left.
+    """
+    if incoming := _incoming(checkout):
+        trees = [repo.files_in(repo.entry_at(repo.commit(head), folder)) for head in ("HEAD", *incoming)]
+    else:
+        trees = checkout.unmerged(folder)
     versions: list[tuple[str, Files]] = []
-    for head in ["HEAD", *incoming] if incoming else []:
-        files = dict(repo.files_in(repo.entry_at(repo.commit(head), folder)))
+    for files in trees:
         if receipt := files.pop(RECEIPT, None):
             versions.append((repo.text_of(receipt), files))
     if len(versions) < 2:

@@ -214,7 +214,10 @@ def two_branches(home, team, app, how, edited=None):
     assert "<<<<<<<" in (app.path / A).read_text()
 
 
-@pytest.mark.parametrize("how", [["merge"], ["-c", "merge.conflictStyle=diff3", "rebase"]])
+@pytest.mark.parametrize(
+    "how",
+    [["merge"], ["merge", "--squash"], ["cherry-pick", "-n"], ["-c", "merge.conflictStyle=diff3", "rebase"]],
+)
 def test_two_branches_that_both_move_the_lock_merge(home, team, app, how):
     two_branches(home, team, app, how)
     assert "sync --update" in home.run("sync", cwd=app.path, status=1).stderr
@@ -229,8 +232,22 @@ def test_two_branches_that_both_move_the_lock_merge(home, team, app, how):
     home.run("sync", "--locked", cwd=app.path)
 
 
-def test_a_merge_never_settles_a_conflict_in_an_edit(home, team, app):
-    two_branches(home, team, app, ["merge"], edited=("Last.", "Ours."))
+def test_a_stashed_update_merges_with_a_committed_one(home, team, app):
+    team.commit(skills("a", body=lines("Two.")))
+    home.run("sync", "--update", cwd=app.path)
+    app.git("stash", "--quiet")
+    team.commit(skills("a", body=lines("Three.")))
+    home.run("sync", "--update", cwd=app.path)
+    commit(app)
+    assert subprocess.run(["git", "stash", "pop"], cwd=app.path, capture_output=True).returncode
+    home.run("sync", "--update", cwd=app.path)
+    app.git("add", "--all")
+    assert dirt(app) == ""
+
+
+@pytest.mark.parametrize("how", [["merge"], ["merge", "--squash"]])
+def test_a_merge_never_settles_a_conflict_in_an_edit(home, team, app, how):
+    two_branches(home, team, app, how, edited=("Last.", "Ours."))
     before = snapshot(app.path / ".agents")
     assert "conflict" in codes(home.json("sync", "--update", cwd=app.path, status=1))
     assert snapshot(app.path / ".agents") == before
