@@ -32,7 +32,7 @@ _WIDEST_PROBLEM = 110
 _SECONDS = {"d": 86400, "h": 3600, "min": 60, "s": 1}
 _LEAST_FOR_PROSE = 45
 _PHRASE = r"( *)((?:`[^`]*`|\w\([^()]*\)|[^ ])+)"  # A word, a `command line` or a `Tool(with pattern)`.
-_ALWAYS_SHOWN = ("powers-accepted",)  # In full, and under --quiet too.
+_ALWAYS_SHOWN = ("powers-accepted", "committed")  # In full, and under --quiet too.
 _PROBLEM_FIELDS = ("code", "message", "remedy", "level", "skill", "source")
 
 

@@ -233,3 +233,8 @@ def test_a_kept_skills_carried_files_stay_hidden(home, make_repo, team):
     write(app.path / ".agents/skills/a/.env", "Mine.")
     assert codes(home.json("unsubscribe", "team", "--project", "--keep", cwd=app.path)) == []
     assert [path for path in addable(app) if "/a/" in path] == [".agents/skills/a/SKILL.md"]
+
+
+def test_quiet_still_says_that_git_will_see_the_skills(home, make_repo, team):
+    said = home.run("subscribe", team.url, "--project", "--quiet", cwd=make_repo("app", {"x": ""}).path).text
+    assert "whoever can read the project can read them" in said
