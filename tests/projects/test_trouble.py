@@ -13,7 +13,7 @@ from tests.support.repo import skill_md, skills
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"), [("syncd.lock", "conflict markers"), ("syncd.toml", "not valid TOML")]
+    ("name", "cause"), [("syncd.lock", "conflict markers"), ("syncd.toml", "merge conflict")]
 )
 def test_conflict_markers_do_not_stop_the_home(home, app, make_repo, name, cause):
     other = make_repo("other", skills("c"))
