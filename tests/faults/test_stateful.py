@@ -177,8 +177,12 @@ class Machine(RuleBasedStateMachine):
                 write(self.home.store / path.removeprefix("skills/"), text)
         self.calm = False
         self.sync()
-        branch = run(self.home, "publish", name, "--to", "one", status=(0, 3)).json["branch"]
-        self.repos["one"].git("merge", "--quiet", branch)
+        command, refs = ("publish", name, "--to", "one"), self.repos["one"].git("show-ref")
+        planned = run(self.home, *command, "--dry-run", status=(0, 3)).json
+        assert self.repos["one"].git("show-ref") == refs, "a dry run pushed"
+        sent = run(self.home, *command, status=(0, 3)).json
+        assert sent["files"] and all(planned[key] == sent[key] for key in ("files", "branch"))
+        self.repos["one"].git("merge", "--quiet", sent["branch"])
         self.newest["one", name], self.calm = number, False  # Its source may be limited to some agents.
         if reviewed:
             self._push("one", name)
