@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +14,7 @@ from syncd.actions.configure import ConfigEditor, editor_for, own_source
 from syncd.actions.locate import Location, if_no_git_host, locate
 from syncd.config.address import is_same_repository
 from syncd.config.edit import Edit, remove_source, set_source
-from syncd.config.model import PARTS, Config, GitSource, Selection, Source, exact_pattern
+from syncd.config.model import PARTS, Config, GitSource, Selection, Source
 from syncd.config.paths import Paths
 from syncd.content.files import normal
 from syncd.content.naming import skill_name
@@ -64,7 +63,6 @@ class Preview(Struct, frozen=True):
     catalog: Catalog
     request: SubscribeRequest  # With any skill that its address names.
     location: Location | None  # None: the request names a source that the config has.
-    plugin_paths: dict[str, str]  # What the config is to say for each plugin that `include` names.
 
 
 def preview(paths: Paths, request: SubscribeRequest) -> Preview:
@@ -84,12 +82,12 @@ def subscribe(
     if shown and shown.commit != catalog.commit:
         message = f"{source.name} has changed since it was shown, so nothing was installed."
         raise SyncdError("changed-since-diff", message, "Look at it again, then subscribe.")
-    _require_skills(paths, source, catalog, request)
+    _require_skills(source, catalog, request)
     cannot_narrow = _takes_all(source.selection) and not _takes_all(request)
     if cannot_narrow:
         asked = replace(source.selection, include=request.include, plugins=request.plugins)
         part = replace(source, selection=asked)
-        _require_skills(paths, part, _catalog(paths, part, catalog.commit), request)
+        _require_skills(part, _catalog(paths, part, catalog.commit), request)
     config = editor.load()
     before, commit, notes = config.sources.get(source.name), None, list[Problem]()
     had = _catalog_before(paths, before, source, catalog) if before else None
@@ -130,24 +128,7 @@ def _try_out(
         commit = fetch_one(paths, source, config.timeout, dry_run=dry_run, meanwhile=meanwhile)
     except SyncdError as error:
         raise (if_no_git_host(source.address, error) if isinstance(source, GitSource) else error) from None
-    catalog = _catalog(paths, source, commit)
-    if plugin_paths := _plugin_paths(paths, source, catalog):
-        _, edit = _edit(config, request, location, plugin_paths)
-        source = replace(source, selection=editor.after(edit).sources[name].selection)
-        catalog = _catalog(paths, source, commit)
-    return Preview(source, catalog, request, location, plugin_paths)
-
-
-def _plugin_paths(paths: Paths, source: Source, catalog: Catalog) -> dict[str, str]:
-    """Give the pattern for each plugin that `include` names. A plain name there counts as a missing skill."""
-    from syncd.kinds.known import PLUGINS
-    from syncd.sources.catalog import catalog_of
-
-    missing = {problem.skill for problem in catalog.problems if problem.code == "no-such-skill"}
-    if not (missing and PLUGINS.is_asked_for(source)):
-        return {}
-    offers = catalog_of(source, paths.cache, paths.store, catalog.commit, PLUGINS).offers
-    return {offer.name: exact_pattern(offer.path) for offer in offers if offer.name in missing}
+    return Preview(source, _catalog(paths, source, commit), request, location)
 
 
 def _install(
@@ -160,7 +141,7 @@ def _install(
     def edit(document: Any) -> None:
         nonlocal name, is_new
         config = editor.load()  # Another command may have taken the name during the fetch.
-        name, add_source = _edit(config, tried.request, tried.location, tried.plugin_paths)
+        name, add_source = _edit(config, tried.request, tried.location)
         is_new = name not in config.sources
         if commit is not None:
             document["commit"] = commit
@@ -260,11 +241,10 @@ def _catalog(paths: Paths, source: Source, commit: str) -> Catalog:
     return catalog_of(source, paths.cache, paths.store, commit)
 
 
-def _require_skills(paths: Paths, source: Source, catalog: Catalog, request: SubscribeRequest) -> None:
-    # A name that the config had before is left to the pass, which may find that upstream renamed it.
-    names = set(map(skill_name, request.include)).difference(_plugin_paths(paths, source, catalog))
+def _require_skills(source: Source, catalog: Catalog, request: SubscribeRequest) -> None:
     for problem in catalog.problems:
-        if problem.code == "no-such-skill" and problem.skill in names:
+        # A name that the config had before is left to the pass, which may find that upstream renamed it.
+        if problem.code == "no-such-skill" and problem.skill in map(skill_name, request.include):
             known = [*catalog.passed_over.values(), *(offer.name for offer in catalog.offers)]
             remedy = did_you_mean(problem.skill, known, "--list shows its skills.")
             raise SyncdError(problem.code, f"{source.repository}: {problem.message}", remedy)
@@ -278,9 +258,7 @@ def _require_skills(paths: Paths, source: Source, catalog: Catalog, request: Sub
         raise SyncdError("no-skills", f"Found no skills to install in {where}.{details}", remedy)
 
 
-def _edit(
-    config: Config, request: SubscribeRequest, location: Location | None, plugin_paths: Mapping[str, str] = {}
-) -> tuple[str, Edit]:
+def _edit(config: Config, request: SubscribeRequest, location: Location | None) -> tuple[str, Edit]:
     """The source's name and the edit. Subscribing again to a place adds to its source, and makes no rival."""
     known = _subscribed(config, request, location) if location else config.sources[request.source]
     given = {key: getattr(request, key) for key in ("ref", "path", "scope", "trust", "push")}
@@ -290,8 +268,6 @@ def _edit(
     if request.verbatim is not None:
         keys["verbatim"] = request.verbatim or None
     keys |= _lists(request, known)
-    if include := keys.get("include"):
-        keys["include"] = list(dict.fromkeys(plugin_paths.get(skill_name(word), word) for word in include))
     if location and _is_bare(request):  # An address asks for the whole repository.
         keys["include"] = keys["plugins"] = None
     if known:

@@ -173,4 +173,6 @@ def test_a_plugin_is_chosen_by_its_name(home, repo, earlier, installed):
     assert home.installed() == installed
     assert [(row["name"], row["state"]) for row in home.json("list")["parts"]] == [("ops-plugin", "current")]
     assert codes(home.json("sync")) == []
+    home.configure(repo.table(more='include = ["ops-plugin"]\nwith = ["hooks"]'))
+    assert codes(home.json("sync")) == []
     assert codes(home.json("subscribe", repo.url, "--skill", "web-plugin", status=1)) == ["no-such-skill"]

@@ -50,7 +50,8 @@ def catalog(tree: Tree, source: Source, earlier: Catalog | None) -> Catalog:
     taken = {offer.path for offer in offers if not offer.doubtful}
     left = (skill for skill in found.skills if not skill.selected and skill.path not in taken)
     passed_over = {printable(skill.path): skill.name for skill in left}
-    return _with_parts(replace(result, offers=offers, passed_over=passed_over), tree, source)
+    result = _with_parts(replace(result, offers=offers, passed_over=passed_over), tree, source)
+    return _without_plugins_names(result, tree, source)
 
 
 def outlines(found: Discovery, source: Source) -> list[Offer]:
@@ -136,6 +137,20 @@ def _unsettled(
     return [
         it for it in problems if it.code not in ("no-such-skill", "unused-rename") or it.skill not in names
     ]
+
+
+def _without_plugins_names(catalog: Catalog, tree: Tree, source: Source) -> Catalog:
+    """Drop the problems about a name that no skill has, where a plugin that is asked for has it."""
+    missing = [problem for problem in catalog.problems if problem.code == "no-such-skill"]
+    if not (missing and (source.selection.asks_for("hooks") or source.selection.asks_for("mcp"))):
+        return catalog
+    from syncd.kinds.plugin import handler  # Few sources name a plugin.
+
+    unrenamed = replace(source, selection=replace(source.selection, rename={}))
+    names = {offer.name for offer in handler.catalog(tree, unrenamed, None).offers}
+    return replace(
+        catalog, problems=[it for it in catalog.problems if it not in missing or it.skill not in names]
+    )
 
 
 def _not_taken(counts: Counter[Part]) -> Iterator[Problem]:
