@@ -30,7 +30,8 @@ def stand_ins(request, home):
 def home(tmp_path, monkeypatch):
     """Every test, and all that it starts, lives in a throwaway home that has Claude Code."""
     home = Home(tmp_path)
-    home.env["PYTHONPATH"] = str(Path(__file__).parents[1])  # This checkout, whichever one is installed.
+    # This checkout, whichever one is installed. Any further home takes it from the environment.
+    home.env["PYTHONPATH"] = str(Path(__file__).parents[1])
     home.add_agents(".claude")
     monkeypatch.chdir(home.path)
     with mock.patch.dict(os.environ, home.env, clear=True):

@@ -53,7 +53,6 @@ def teammate(home, app, tmp_path):
     def join(name="bo"):
         app.git("clone", "--quiet", ".", str(tmp_path / f"{name}-clone"))
         machine = Home(tmp_path, name)
-        machine.env["PYTHONPATH"] = home.env["PYTHONPATH"]
         return machine, Repo(tmp_path / f"{name}-clone")
 
     return join

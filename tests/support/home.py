@@ -39,6 +39,8 @@ class Home:
             "GIT_CONFIG_NOSYSTEM": "1",
             "GIT_CEILING_DIRECTORIES": str(root),
         }
+        if "PYTHONPATH" in os.environ:
+            self.env["PYTHONPATH"] = os.environ["PYTHONPATH"]
         (Path(root) / "run").mkdir(mode=0o700, parents=True, exist_ok=True)
         write(self.path / ".gitconfig", "[user]\nname = Test\nemail = test@example.invalid\n")
 
