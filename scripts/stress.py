@@ -62,7 +62,7 @@ class Bench:
     def versions(self):
         """Those that are live, after checking that every agent has every skill, whole."""
         offered, numbers = disk.offered(self.home), set()
-        assert offered.keys() == {(place, name) for place in disk.paths(self.home) for name in NAMES}
+        assert offered.keys() == {(place, name) for place in disk.places(self.home) for name in NAMES}
         for (place, name), files in offered.items():
             assert files, f"{name} is missing from {place}"
             number = int(VERSION.search(files["SKILL.md"][0])[1])
@@ -125,7 +125,7 @@ def poll(paths, stop, reads, misses):
 def read_during_updates(bench, least_reads, least_updates):
     context = multiprocessing.get_context("fork")
     stop, reads, misses = context.Event(), context.RawValue("q"), context.RawValue("q")
-    paths = [f"{folder}/{NAMES[1]}/SKILL.md" for folder in disk.paths(bench.home).values()]
+    paths = [f"{folder}/{NAMES[1]}/SKILL.md" for folder in disk.places(bench.home).values()]
     reader = context.Process(target=poll, args=(paths, stop, reads, misses), daemon=True)
     reader.start()
     updates = 0
