@@ -105,8 +105,7 @@ class _Sources:
         repository, path = self._location_of(entry.address).repository, entry.path or ""
         return any(
             (source.scope, source.repository) == ("managed", repository)
-            and lies_in(path, source.selection.path)
-            and not source.selection.plugins
+            and _reaches(source, path)
             and source.selection.takes(key_for(entry.name), path)
             for source in self._site.config.sources.values()
         )
@@ -142,11 +141,19 @@ class _Sources:
         return self._new[key]
 
 
+def _reaches(source: Source, path: str) -> bool:
+    """Whether a path lies in the part of the repository that a source reads, as its config alone tells."""
+    return not source.selection.plugins and lies_in(path, source.selection.path)
+
+
 def _fits(source: Source, ref: str, pin: str, path: str) -> bool:
     """Whether a source could take the skill at this path, at that version and for every agent."""
     its_ref, its_pin = source.versioning
-    reaches = not source.selection.plugins and lies_in(path, source.selection.path)
     as_pinned = (its_pin or its_ref) == pin if pin else not its_pin
     return (
-        reaches and ref in ("", its_ref) and as_pinned and source.scope != "managed" and source.agents is None
+        _reaches(source, path)
+        and ref in ("", its_ref)
+        and as_pinned
+        and source.scope != "managed"
+        and source.agents is None
     )
