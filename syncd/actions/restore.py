@@ -115,9 +115,10 @@ def _undo_adoption(plan: Plan, trash: Trash, meant: Entry) -> list[Transfer]:
     batch.sort(key=lambda entry: get_args(Role).index(entry.note.undo.role))
     decline(plan.site.store.work, [entry.note.origin for entry in batch])
     steps: list[Transfer] = []
-    last = {entry.note.undo.key: entry for entry in batch}.values()
+    last = {entry.note.undo.key: entry for entry in batch}
     for entry in batch:
-        change = Change("restore", entry.note.name, path=entry.note.origin) if entry in last else None
+        is_last = entry is last[entry.note.undo.key]
+        change = Change("restore", entry.note.name, path=entry.note.origin) if is_last else None
         steps.append(replace(_put_back(plan, trash, entry), change=change))
         steps.append(EditConfig(partial(_return_to_installer, entry.note.undo)))
     return steps

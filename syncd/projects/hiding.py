@@ -41,16 +41,17 @@ def _is_to_commit(site: Site, folder: Folder) -> bool:
     return bool(source and folder.receipt and folder.receipt.repository == source.repository)
 
 
-def _still_hidden(checkout: Checkout, site: Site, found: Found) -> list[str]:
+def _still_hidden(checkout: Checkout, site: Site, found: Found) -> set[str]:
     """What was hidden of folders that have lost their receipt, to `--keep` or a pull. It may be private."""
     own = tuple(f"{folder.path}/" for folder in found.folders if not folder.receipt)
     before = checkout.hidden().get(checkout.name, set()) - site.untouchable if own else ()
-    return [path for path in before if f"{path}/".startswith(own) and os.path.lexists(path)]
+    return {path for path in before if f"{path}/".startswith(own) and os.path.lexists(path)}
 
 
 def _visibility(checkout: Checkout, site: Site, found: Found) -> _Visibility:
     """Sort what a pass made. Nothing is shown unless the project commits its skills."""
-    paths, store = _Visibility(hidden=_still_hidden(checkout, site, found)), site.store
+    still_hidden, store = _still_hidden(checkout, site, found), site.store
+    paths = _Visibility(hidden=list(still_hidden))
     shared = set()  # The names under which git is to see what agents get.
     for folder in found.folders:
         if store.is_parked(folder.path):
@@ -59,7 +60,7 @@ def _visibility(checkout: Checkout, site: Site, found: Found) -> _Visibility:
             is_shared = _is_to_commit(site, folder) and not is_within(folder.path, store.work)
             paths.add(folder, is_shared=is_shared)
         else:
-            is_shared = folder.path not in paths.hidden
+            is_shared = folder.path not in still_hidden
         if is_shared:
             shared.add(folder.name)
     # A limited skill moves to the store when it becomes the person's own.
